@@ -1,0 +1,100 @@
+// Package subject is the grammar of NATS subjects.
+//
+// A subject is a list of non-empty tokens joined by dots. In a pattern, the
+// token "*" stands for any one token, and a final ">" for one or more. Inside
+// a longer token both are ordinary characters.
+package subject
+
+import (
+	"bytes"
+	"strings"
+)
+
+// The wildcard tokens.
+const (
+	AnyToken = "*"
+	AnyTail  = ">"
+)
+
+// Matches reports whether a message published to subject reaches a valid
+// pattern. Wildcards in subject are ordinary tokens, and a subject with an
+// empty token matches nothing.
+func Matches(pattern string, subject []byte) bool {
+	for {
+		want, patternRest, patternGoesOn := strings.Cut(pattern, ".")
+		if want == AnyTail {
+			return !HasEmptyToken(subject)
+		}
+		token, subjectRest, subjectGoesOn := bytes.Cut(subject, []byte{'.'})
+		if len(token) == 0 || want != AnyToken && want != string(token) {
+			return false
+		}
+		if !patternGoesOn || !subjectGoesOn {
+			return patternGoesOn == subjectGoesOn
+		}
+		pattern, subject = patternRest, subjectRest
+	}
+}
+
+// HasEmptyToken reports whether subject is empty, or has a dot at either end
+// or next to another.
+func HasEmptyToken(subject []byte) bool {
+	previous := byte('.')
+	for _, c := range subject {
+		if c == '.' && previous == '.' {
+			return true
+		}
+		previous = c
+	}
+	return previous == '.'
+}
+
+// Overlap reports whether some subject matches both of two valid patterns.
+func Overlap(a, b string) bool {
+	for {
+		aToken, aRest, aGoesOn := strings.Cut(a, ".")
+		bToken, bRest, bGoesOn := strings.Cut(b, ".")
+		if aToken == AnyTail || bToken == AnyTail {
+			return true
+		}
+		if aToken != bToken && aToken != AnyToken && bToken != AnyToken {
+			return false
+		}
+		if !aGoesOn || !bGoesOn {
+			return aGoesOn == bGoesOn
+		}
+		a, b = aRest, bRest
+	}
+}
+
+// ValidPattern reports whether pattern can be subscribed to: it has no empty
+// token, no space or control character, and nothing after ">".
+func ValidPattern(pattern string) bool {
+	valid, _ := classify(pattern)
+	return valid
+}
+
+// IsLiteral reports whether s is a valid pattern without wildcards. Such text
+// is safe to put in a protocol line.
+func IsLiteral(s string) bool {
+	valid, wild := classify(s)
+	return valid && !wild
+}
+
+func classify(pattern string) (valid, wild bool) {
+	const del = 0x7f
+	for i := range len(pattern) {
+		if c := pattern[i]; c <= ' ' || c == del {
+			return false, false
+		}
+	}
+	ended := false
+	for token := range strings.SplitSeq(pattern, ".") {
+		if token == "" || ended {
+			return false, false
+		}
+		ended = token == AnyTail
+		wild = wild || ended || token == AnyToken
+	}
+	return true, wild
+}
