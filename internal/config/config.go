@@ -1,0 +1,126 @@
+// Package config holds the settings of a server. Each setting is declared
+// once, as a flag; a configuration file sets the same flags by name.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+)
+
+// A Door is one way into the server, with one or more listeners.
+type Door string
+
+// The doors, as --doors spells them.
+const (
+	NATS     Door = "nats"
+	RocketMQ Door = "rocketmq"
+	Dapr     Door = "dapr"
+	Admin    Door = "admin"
+)
+
+var allDoors = []Door{NATS, RocketMQ, Dapr, Admin}
+
+// DefaultAdminPort is where clients of the admin API look unless told otherwise.
+const DefaultAdminPort = 8222
+
+// VIPPortOffset is how far below a RocketMQ broker's port clients expect its
+// VIP channel.
+const VIPPortOffset = 2
+
+// Config is everything that can be set about a server. Start from Default.
+type Config struct {
+	DataDir  string
+	Doors    []Door
+	Host     string
+	Insecure bool
+	// Overrides holds an entry for every door.
+	Overrides map[Door]*Override
+
+	NATSPort       Port
+	NameServerPort Port
+	RocketMQPort   Port
+	DaprHTTPPort   Port
+	AdminPort      Port
+
+	App App
+
+	LogLevel  slog.Level
+	PortsFile string
+	Profiling bool
+}
+
+// An Override replaces Host and Insecure for one door.
+type Override struct {
+	Host     string // empty for none
+	Insecure *bool  // nil for none
+}
+
+// A Port is a TCP port to listen on. Number 0 asks for any free one.
+type Port struct {
+	Number uint16
+	// Chosen is false for a default, which may be given up when it is taken.
+	Chosen bool
+}
+
+// App is the application that the Dapr door is the sidecar of.
+type App struct {
+	ID            string
+	Port          Port // Number is 0 if the app takes no deliveries
+	Protocol      string
+	ResourcesPath string
+}
+
+// Default returns the settings of a plain "tribus serve".
+func Default() *Config {
+	c := &Config{
+		DataDir:        defaultDataDir(),
+		Doors:          slices.Clone(allDoors),
+		Host:           "127.0.0.1",
+		Overrides:      make(map[Door]*Override),
+		NATSPort:       Port{Number: 4222},
+		NameServerPort: Port{Number: 9876},
+		RocketMQPort:   Port{Number: 10911},
+		DaprHTTPPort:   Port{Number: 3500},
+		AdminPort:      Port{Number: DefaultAdminPort},
+		App:            App{Protocol: "http"},
+		LogLevel:       slog.LevelInfo,
+	}
+	for _, door := range allDoors {
+		c.Overrides[door] = &Override{}
+	}
+	return c
+}
+
+// Opens reports whether door is among those to open.
+func (c *Config) Opens(door Door) bool { return slices.Contains(c.Doors, door) }
+
+// Validate refuses settings that contradict each other or cannot be obeyed.
+func (c *Config) Validate() error {
+	switch {
+	case c.DataDir == "":
+		return errors.New("no data folder: name one with --data")
+	case len(c.Doors) == 0:
+		return errors.New("--doors names no door")
+	case c.Profiling && !c.Opens(Admin):
+		return errors.New("--profiling needs the admin door, which --doors leaves out")
+	case c.RocketMQPort.Number != 0 && c.RocketMQPort.Number <= VIPPortOffset:
+		return fmt.Errorf("--rocketmq-port %d leaves no room for the VIP channel, %d below it", c.RocketMQPort.Number, VIPPortOffset)
+	}
+	return c.validateApp()
+}
+
+func (c *Config) validateApp() error {
+	switch app := c.App; {
+	case app.Protocol != "http":
+		return fmt.Errorf("--app-protocol %q is not supported: the only protocol is http", app.Protocol)
+	case app.ResourcesPath != "":
+		return errors.New(`--resources-path is not supported: use the built-in component "pubsub", and list subscriptions at the app's /dapr/subscribe`)
+	case app.Port.Number != 0 && app.ID == "":
+		return errors.New("--app-port needs --app-id, which names the app's consumer group")
+	case app.ID != "" && !c.Opens(Dapr):
+		return errors.New("--app-id needs the dapr door, which --doors leaves out")
+	}
+	return nil
+}

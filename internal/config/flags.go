@@ -1,0 +1,113 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// Flags returns a flag for each setting. Setting one changes c.
+func (c *Config) Flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	flags.SortFlags = false
+
+	flags.Var((*pathValue)(&c.DataDir), "data", "`folder` that holds the messages")
+	flags.Var((*doorsValue)(&c.Doors), "doors", "doors to open, as a comma-separated `list`")
+	flags.StringVar(&c.Host, "host", c.Host, "`address` to listen on")
+	flags.BoolVar(&c.Insecure, "insecure", c.Insecure, "allow listening off loopback without credentials")
+
+	flags.Var(&c.NATSPort, "nats-port", "port for NATS and JetStream")
+	flags.Var(&c.NameServerPort, "nameserver-port", "port for the RocketMQ NameServer")
+	flags.Var(&c.RocketMQPort, "rocketmq-port", "port for the RocketMQ broker; its VIP channel is 2 below")
+	flags.Var(&c.DaprHTTPPort, "dapr-http-port", "port for the Dapr HTTP API")
+	flags.Var(&c.AdminPort, "admin-port", "port for the admin API and /healthz")
+
+	flags.StringVar(&c.App.ID, "app-id", c.App.ID, "be the Dapr sidecar of the app with this `id`")
+	flags.Var(&c.App.Port, "app-port", "port on 127.0.0.1 where that app takes deliveries")
+	flags.StringVar(&c.App.Protocol, "app-protocol", c.App.Protocol, "`protocol` that the app speaks; only http is supported")
+	flags.Var((*pathValue)(&c.App.ResourcesPath), "resources-path", "`folder` of Dapr resources; not supported")
+	flags.Lookup("resources-path").Hidden = true
+
+	flags.Var((*levelValue)(&c.LogLevel), "log-level", "least `level` to log: debug, info, warn or error")
+	flags.Var((*pathValue)(&c.PortsFile), "ports-file", "once ready, write the bound addresses to this `file` as JSON")
+	flags.BoolVar(&c.Profiling, "profiling", c.Profiling, "serve Go profiles under /debug/pprof/ on the admin port")
+
+	for _, door := range allDoors {
+		override := c.Overrides[door]
+		flags.StringVar(&override.Host, string(door)+"-host", override.Host, fmt.Sprintf("`address` for the %s door, in place of --host", door))
+		flags.BoolFunc(string(door)+"-insecure", fmt.Sprintf("--insecure for the %s door alone", door), func(text string) error {
+			insecure, err := strconv.ParseBool(text)
+			override.Insecure = &insecure
+			return err
+		})
+	}
+	return flags
+}
+
+// Set implements pflag.Value. It reads decimal only, so 04222 is not octal.
+func (p *Port) Set(text string) error {
+	number, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return errors.New("a port is a whole number from 0 to 65535")
+	}
+	*p = Port{Number: uint16(number), Chosen: true}
+	return nil
+}
+
+func (p *Port) String() string { return strconv.Itoa(int(p.Number)) }
+
+// Type implements pflag.Value.
+func (*Port) Type() string { return "port" }
+
+// A pathValue is a string that a configuration file reads relative to itself.
+type pathValue string
+
+func (p *pathValue) Set(text string) error {
+	*p = pathValue(text)
+	return nil
+}
+
+func (p *pathValue) String() string { return string(*p) }
+func (*pathValue) Type() string     { return "path" }
+
+type doorsValue []Door
+
+func (d *doorsValue) Set(text string) error {
+	var doors []Door
+	for name := range strings.SplitSeq(text, ",") {
+		door := Door(strings.ToLower(strings.TrimSpace(name)))
+		if !slices.Contains(allDoors, door) {
+			return fmt.Errorf("there is no door %q: choose from %s", door, (*doorsValue)(&allDoors))
+		}
+		doors = append(doors, door)
+	}
+	*d = doors
+	return nil
+}
+
+func (d *doorsValue) String() string {
+	names := make([]string, len(*d))
+	for i, door := range *d {
+		names[i] = string(door)
+	}
+	return strings.Join(names, ",")
+}
+
+func (*doorsValue) Type() string { return "list" }
+
+type levelValue slog.Level
+
+func (l *levelValue) Set(text string) error {
+	if (*slog.Level)(l).UnmarshalText([]byte(text)) != nil {
+		return errors.New("choose debug, info, warn or error")
+	}
+	return nil
+}
+
+func (l *levelValue) String() string { return strings.ToLower(slog.Level(*l).String()) }
+func (*levelValue) Type() string     { return "level" }
