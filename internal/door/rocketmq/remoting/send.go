@@ -1,0 +1,49 @@
+package remoting
+
+// Send is a request to store messages, in any of its three forms.
+type Send struct {
+	Topic          []byte
+	DefaultQueues  int32 // for a topic that the send creates
+	QueueID        int32 // negative for any queue
+	SysFlag        int32
+	BornMillis     int64
+	Flag           int32
+	Properties     []byte
+	ReconsumeTimes int32
+	Batch          bool // Body is a run of batch items
+	Body           []byte
+}
+
+type sendFieldNames struct {
+	topic, defaultQueues, queueID, sysFlag, bornMillis, flag, properties, reconsumeTimes, batch string
+}
+
+var (
+	longSendFields = sendFieldNames{
+		"topic", "defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "batch",
+	}
+	shortSendFields = sendFieldNames{"b", "d", "e", "f", "g", "h", "i", "j", "m"}
+)
+
+// Send reads c as a SendMessage, SendMessageV2 or SendBatchMessage request.
+// The result points into the same bytes as c.
+func (c *Command) Send() (Send, error) {
+	names := &shortSendFields
+	if c.Code == SendMessage {
+		names = &longSendFields
+	}
+	args := c.Args()
+	send := Send{
+		Topic:          args.Bytes(names.topic),
+		DefaultQueues:  args.OptionalInt32(names.defaultQueues),
+		QueueID:        args.Int32(names.queueID),
+		SysFlag:        args.OptionalInt32(names.sysFlag),
+		BornMillis:     args.OptionalInt64(names.bornMillis),
+		Flag:           args.OptionalInt32(names.flag),
+		Properties:     c.Field(names.properties),
+		ReconsumeTimes: args.OptionalInt32(names.reconsumeTimes),
+		Batch:          c.Code == SendBatchMessage || string(c.Field(names.batch)) == "true",
+		Body:           c.Body,
+	}
+	return send, args.Err()
+}
