@@ -1,0 +1,177 @@
+// Package index stores keyed state in Pebble, in atomic, durable batches.
+//
+// Pebble's write-ahead log is off, since the journal can replay whatever a crash
+// takes from here. A commit is a flush: new tables, then one manifest entry.
+//
+// Invariants:
+//  1. After a crash, a batch is there whole or not at all, and it is there if
+//     Commit returned nil.
+//  2. What Open shows is durable, even if an earlier process died before its sync.
+//  3. After one of its writes fails, a Pebble instance changes nothing more on
+//     disk, just as if its process had died. Pebble cannot go on from a failed
+//     manifest write, but it can recover from a crash. So the index opens a new
+//     instance: a read-only one at once, and a writable one at the next Commit.
+package index
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"example.com/tribus/internal/store/disk"
+)
+
+var errClosed = errors.New("the index is closed")
+
+// Index is an ordered map from bytes to bytes. It is safe for concurrent use.
+type Index struct {
+	fs     disk.FS
+	dir    string
+	logger *slog.Logger
+
+	// writing is held by Commit and Close, and taken before mu.
+	writing sync.Mutex
+	// mu is shared by readers. Changing the fields below takes both locks.
+	mu      sync.RWMutex
+	current *instance
+	absence error // why current is nil
+}
+
+// Open opens the index in dir, or starts one. On a full disk an existing index
+// still opens, and Commit fails until there is space. A nil logger discards.
+func Open(fs disk.FS, dir string, logger *slog.Logger) (*Index, error) {
+	x := &Index{fs: fs, dir: dir, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
+	if err := settle(fs, dir); err != nil {
+		return nil, fmt.Errorf("open the index: %w", err)
+	}
+	err := x.replace(readWrite)
+	if disk.IsFull(err) && x.replace(readOnly) == nil {
+		x.logger.Warn("the index is read-only until there is space", "error", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// Get returns a copy of the value of key.
+func (x *Index) Get(key []byte) (value []byte, found bool, err error) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if x.current == nil {
+		return nil, false, x.absence
+	}
+	value, closer, err := x.current.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, x.describe(err)
+	}
+	value = bytes.Clone(value)
+	return value, true, closer.Close()
+}
+
+// Scan visits the keys that start with prefix, in order, as they were when it
+// began. It stops at the first error from visit, and returns it. Key and value
+// are valid only during the call, and visit must not call the Index.
+func (x *Index) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if x.current == nil {
+		return x.absence
+	}
+	bounds := pebble.IterOptions{UpperBound: prefixEnd(prefix)}
+	if len(prefix) > 0 {
+		bounds.LowerBound = prefix
+	}
+	iter, err := x.current.db.NewIter(&bounds)
+	if err != nil {
+		return x.describe(err)
+	}
+	for iter.First(); iter.Valid(); iter.Next() {
+		value, err := iter.ValueAndErr()
+		if err != nil {
+			break // Close returns it.
+		}
+		if err := visit(iter.Key(), value); err != nil {
+			_ = iter.Close() // The caller wants its own error.
+			return err
+		}
+	}
+	return x.describe(iter.Close())
+}
+
+// Commit applies the batch atomically, and returns nil once it is durable. After
+// an error, the batch may or may not be visible and may or may not survive a
+// crash. Commit leaves the batch as it was, so the caller can try it again.
+func (x *Index) Commit(b *Batch) error {
+	x.writing.Lock()
+	defer x.writing.Unlock()
+	if errors.Is(x.absence, errClosed) {
+		return errClosed
+	}
+	if b.err != nil {
+		return b.err
+	}
+	err := x.makeWritable()
+	if err == nil {
+		err = x.describe(x.current.commit(b))
+	}
+	if err == nil {
+		return nil
+	}
+	// Left open, Pebble would retry its flush in a tight loop.
+	return errors.Join(fmt.Errorf("commit to the index: %w", err), x.replace(readOnly))
+}
+
+// Close waits for calls in progress and stops all background work.
+func (x *Index) Close() error {
+	x.writing.Lock()
+	defer x.writing.Unlock()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	err := x.current.close()
+	x.current, x.absence = nil, errClosed
+	return err
+}
+
+func (x *Index) makeWritable() error {
+	if x.current != nil && x.current.mode == readWrite && x.current.fs.failure() == nil {
+		return nil
+	}
+	if err := settle(x.fs, x.dir); err != nil {
+		return err
+	}
+	return x.replace(readWrite)
+}
+
+// replace closes the current instance, if there is one, and opens another.
+func (x *Index) replace(m mode) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := x.current.close(); err != nil {
+		x.logger.Error("could not close the index cleanly", "error", err)
+	}
+	x.current, x.absence = openInstance(x.fs, x.dir, m, x.logger)
+	if x.absence != nil {
+		x.absence = fmt.Errorf("open the index: %w", x.describe(x.absence))
+	}
+	return x.absence
+}
+
+// describe turns Pebble's reports of damage into a *disk.CorruptError. Pebble
+// gives the offset only as text, so that is in the reason.
+func (x *Index) describe(err error) error {
+	if !pebble.IsCorruptionError(err) {
+		return err
+	}
+	corrupt := &disk.CorruptError{File: x.dir, Reason: err.Error()}
+	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
+		corrupt.File = info.Path
+	}
+	return corrupt
+}
