@@ -1,0 +1,102 @@
+// Bench compares Tribus with the servers it replaces, on one machine and with the
+// same clients, and prints the results as Markdown. From the repository's root:
+//
+//	go run -C bench .
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"syscall"
+
+	"example.com/tribus/bench/internal/host"
+	"example.com/tribus/bench/internal/server"
+)
+
+type options struct {
+	run        *regexp.Regexp
+	rounds     int
+	scale      float64
+	seed       uint64
+	only       string
+	profileDir string
+	dataDir    string
+}
+
+func main() {
+	signal.Ignore(syscall.SIGPIPE) // a closed stdout must not leave gigabytes of data behind
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseOptions(args []string) (options, error) {
+	o := options{run: new(regexp.Regexp)}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.TextVar(o.run, "run", regexp.MustCompile(""), "run the workloads whose names match this `regex`; '128|pull' selects the three headline ones")
+	flags.IntVar(&o.rounds, "rounds", 5, "times to run each server on each workload")
+	flags.Float64Var(&o.scale, "scale", 1, "multiply every message count by this")
+	flags.Uint64Var(&o.seed, "seed", 1, "seed for message bodies and the order of subjects")
+	flags.StringVar(&o.only, "only", "", "run one `side`: tribus or peer")
+	flags.StringVar(&o.profileDir, "profile", "", "save Tribus's CPU profile of each measured part in this `folder`")
+	flags.StringVar(&o.dataDir, "data", "/var/tmp", "keep the servers' data under this `folder`, which must be on a disk")
+	_ = flags.Parse(args) // exits on error
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.rounds < 1:
+		return o, errors.New("-rounds must be at least 1")
+	case !(o.scale > 0 && o.scale <= 100):
+		return o, errors.New("-scale must be above 0 and at most 100")
+	case o.only != "" && o.only != "tribus" && o.only != "peer":
+		return o, errors.New("-only must be tribus or peer")
+	case o.only == "peer" && o.profileDir != "":
+		return o, errors.New("-profile profiles Tribus, which -only peer leaves out")
+	}
+	return o, nil
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
+	o, err := parseOptions(args)
+	if err != nil {
+		return err
+	}
+	contests, err := plan(o)
+	if err != nil {
+		return err
+	}
+	fileSystem, err := host.DiskFileSystem(o.dataDir)
+	if err != nil {
+		return fmt.Errorf("-data: %w", err)
+	}
+	if o.dataDir, err = filepath.Abs(o.dataDir); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(o.dataDir, "tribus-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+
+	r := &runner{options: o, lab: &server.Lab{Dir: scratch, Profiling: o.profileDir != ""}, log: log.New(stderr, "", 0)}
+	versions, err := r.build(ctx, contests)
+	if err != nil {
+		return err
+	}
+	failures := r.runAll(ctx, contests)
+	report := report{options: o, machine: host.Describe(), fileSystem: fileSystem, versions: versions, contests: contests}
+	_, err = io.WriteString(stdout, report.markdown())
+	return errors.Join(failures, err)
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/tribus/bench/internal/stats"
+)
+
+// minCheckpoints is how many a durable publish run must cross to have paid for
+// syncing segments and recycling the journal.
+const minCheckpoints = 5
+
+const legend = `Figures are medians of the rounds; spread is their range over their median. A time is the p50 of one exchange.
+A ratio is Tribus's figure divided by that row's. CPU is user and system time per message in the measured part.
+Memory is the server's peak resident size since it started. Checkpoints are the fewest that Tribus completed in a measured part.
+`
+
+var columns = []string{
+	"Workload", "Server", "Messages", "Median", "Spread", "Ratio", "Target",
+	"Server CPU", "CPU ratio", "Client CPU", "Memory", "Checkpoints",
+}
+
+type report struct {
+	options
+	machine, fileSystem string
+	versions            []string
+	contests            []*contest
+}
+
+func (r report) markdown() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "Machine: %s. Data on %s. Client and server share the cores, over loopback.\n\n", r.machine, r.fileSystem)
+	fmt.Fprintf(&out, "Programs: %s. Rounds: %d, each with fresh servers in turn. Scale: %g. Seed: %d.\n\n",
+		strings.Join(r.versions, ", "), r.rounds, r.scale, r.seed)
+
+	writeRow(&out, columns)
+	writeRow(&out, slices.Repeat([]string{"---"}, len(columns)))
+	for _, c := range r.contests {
+		name := c.Name
+		for _, s := range c.sides {
+			if !c.failed && len(s.samples) > 0 {
+				writeRow(&out, row(name, c, s))
+				name = ""
+			}
+		}
+	}
+	out.WriteString("\n" + legend)
+	for _, warning := range r.warnings() {
+		fmt.Fprintf(&out, "\n**Warning:** %s\n", warning)
+	}
+
+	out.WriteString("\n| Server | Durability |\n| --- | --- |\n")
+	for _, spec := range servers(r.contests) {
+		writeRow(&out, []string{spec.Name, spec.Durability})
+	}
+	out.WriteString("\n| Workload | What it does |\n| --- | --- |\n")
+	for _, c := range r.contests {
+		writeRow(&out, []string{c.Name, c.About})
+	}
+	return out.String()
+}
+
+func (r report) warnings() []string {
+	var warnings, short []string
+	for _, c := range r.contests {
+		if c.failed {
+			warnings = append(warnings, c.Name+" failed, and has no figures.")
+			continue
+		}
+		if len(c.sides[len(c.sides)-1].samples) < r.rounds {
+			warnings = append(warnings, c.Name+" did not finish its rounds.")
+		}
+		if c.tooShort() {
+			short = append(short, c.Name)
+		}
+	}
+	if len(short) > 0 {
+		warnings = append(warnings, fmt.Sprintf("Tribus crossed fewer than %d checkpoints in %s, so those figures may leave out their cost. A larger -scale includes it.",
+			minCheckpoints, strings.Join(short, ", ")))
+	}
+	if r.profileDir != "" {
+		warnings = append(warnings, "Tribus was being profiled, which slows it.")
+	}
+	return warnings
+}
+
+func (c *contest) tooShort() bool {
+	return c.DurablePublish && c.tribus() != nil && c.tribus().fewestCheckpoints() < minCheckpoints
+}
+
+func row(name string, c *contest, s *side) []string {
+	var ratio, cpuRatio, target, checkpoints string
+	if tribus := c.tribus(); s == tribus {
+		checkpoints = fmt.Sprint(s.fewestCheckpoints())
+		if c.tooShort() {
+			checkpoints += " (too few)"
+		}
+	} else if tribus != nil {
+		speed, cpu := tribus.median(result)/s.median(result), tribus.median(serverNanos)/s.median(serverNanos)
+		ratio, cpuRatio, target = formatRatio(speed), formatRatio(cpu), verdict(c, s, speed, cpu)
+	}
+	return []string{
+		name, s.Server.Name, formatCount(float64(s.Messages)),
+		formatResult(c, s.median(result)), fmt.Sprintf("%.0f%%", 100*stats.Spread(s.values(result))), ratio, target,
+		formatNanos(s.median(serverNanos)), cpuRatio, formatNanos(s.median(clientNanos)),
+		fmt.Sprintf("%.0f MiB", s.median(peakBytes)/(1<<20)), checkpoints,
+	}
+}
+
+// verdict states the targets against a peer, and whether the ratios meet them.
+func verdict(c *contest, peer *side, ratio, cpuRatio float64) string {
+	var parts []string
+	judge := func(bound string, target float64, met bool) {
+		switch {
+		case target == 0:
+		case met:
+			parts = append(parts, fmt.Sprintf("%s %g× met", bound, target))
+		default:
+			parts = append(parts, fmt.Sprintf("%s %g× **missed**", bound, target))
+		}
+	}
+	if c.Latency {
+		judge("≤", peer.Target, ratio <= peer.Target)
+	} else {
+		judge("≥", peer.Target, ratio >= peer.Target)
+	}
+	judge("CPU ≤", peer.CPUTarget, cpuRatio <= peer.CPUTarget)
+	return strings.Join(parts, "; ")
+}
+
+func writeRow(out *strings.Builder, cells []string) {
+	out.WriteString("| " + strings.Join(cells, " | ") + " |\n")
+}
+
+func result(s sample) float64      { return s.result }
+func serverNanos(s sample) float64 { return s.serverNanos }
+func clientNanos(s sample) float64 { return s.clientNanos }
+func peakBytes(s sample) float64   { return s.peakBytes }
+
+func (s *side) values(figure func(sample) float64) []float64 {
+	values := make([]float64, len(s.samples))
+	for i, sample := range s.samples {
+		values[i] = figure(sample)
+	}
+	return values
+}
+
+func (s *side) median(figure func(sample) float64) float64 { return stats.Median(s.values(figure)) }
+
+func (s *side) fewestCheckpoints() int {
+	return slices.MinFunc(s.samples, func(a, b sample) int { return a.checkpoints - b.checkpoints }).checkpoints
+}
