@@ -1,0 +1,88 @@
+package router
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"example.com/tribus/internal/subject"
+)
+
+// HasInterest reports whether a client is subscribed to subj. It takes no lock.
+func (r *Router) HasInterest(subj []byte) bool {
+	var room [8]*node
+	for range subscribers(r.index.match(room[:0], subj)) {
+		return true
+	}
+	return false
+}
+
+type watch struct {
+	subject    []byte
+	changed    func()
+	stopped    atomic.Bool
+	interested bool // guarded by Router.mu
+}
+
+// WatchInterest calls changed after a literal subject gains its first client
+// subscription or loses its last. Calls can overlap and arrive late, even just
+// after stop, so changed asks HasInterest for the present state, as does the
+// caller once the watch is set.
+//
+// changed runs inside the Flush of the Publisher that caused the change, which
+// can be one whose delivery used up a subscription. So it must not block, or
+// take a lock that is held around any Flush.
+func (r *Router) WatchInterest(subj string, changed func()) (stop func()) {
+	w := &watch{subject: []byte(subj), changed: changed}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w.interested = r.HasInterest(w.subject)
+	r.watches[subj] = append(r.watches[subj], w)
+
+	return sync.OnceFunc(func() {
+		w.stopped.Store(true)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.watches[subj] = slices.DeleteFunc(r.watches[subj], func(other *watch) bool { return other == w })
+		if len(r.watches[subj]) == 0 {
+			delete(r.watches, subj)
+		}
+	})
+}
+
+// subscriptionChanged follows the adding or removing of s. It needs Router.mu.
+func (p *Publisher) subscriptionChanged(s *subscription) {
+	r := p.router
+	r.generation.Add(1)
+	if len(r.watches) == 0 {
+		return
+	}
+	if subject.IsLiteral(s.pattern) {
+		p.review(r.watches[s.pattern])
+		return
+	}
+	for _, watches := range r.watches {
+		if subject.Matches(s.pattern, watches[0].subject) {
+			p.review(watches)
+		}
+	}
+}
+
+func (p *Publisher) review(watches []*watch) {
+	for _, w := range watches {
+		if now := p.router.HasInterest(w.subject); now != w.interested {
+			w.interested = now
+			p.notices = append(p.notices, w)
+		}
+	}
+}
+
+func (p *Publisher) tellWatches() {
+	notices := p.notices
+	p.notices = nil
+	for _, w := range notices {
+		if !w.stopped.Load() {
+			w.changed()
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package router
+
+import "math/rand/v2"
+
+// Publisher sends messages for one goroutine at a time, and gathers them by
+// client until Flush.
+//
+// Whoever sends must call Flush before waiting for anything slow, since a
+// client that unsubscribes waits for that output. After Flush a Publisher holds
+// no buffer, and needs no closing.
+type Publisher struct {
+	router  *Router
+	owner   *Client    // nil inside the server
+	work    *workspace // nil after Flush
+	locals  []local
+	notices []*watch // to be told at Flush
+	stall   stall
+}
+
+// NewPublisher returns a Publisher for use inside the server. It never waits
+// for a client: one that falls too far behind is disconnected, unless the
+// sender heeds [Publisher.Congested].
+func (r *Router) NewPublisher() *Publisher { return &Publisher{router: r} }
+
+// Publish routes m to client subscriptions and then to handlers, and reports
+// whether any of them took it. Handlers are given m itself, so it lives on the
+// heap: reuse one.
+func (p *Publisher) Publish(m *Message) (taken bool) {
+	w := p.workspace()
+	w.published.update(p.router, m.Subject)
+	var skip *Client
+	if p.owner != nil && p.owner.NoEcho {
+		skip = p.owner
+	}
+	taken = p.fanOut(&w.published, m, skip)
+	for _, n := range w.published.nodes {
+		for _, h := range n.handlers.load() {
+			taken = (*h)(p, m) || taken
+		}
+	}
+	return taken
+}
+
+// Send routes m to client subscriptions only, and reports whether any got it.
+// It is for replies, statuses and announcements.
+func (p *Publisher) Send(m *Message) (delivered bool) { return p.Deliver(m.Subject, m) }
+
+// Deliver is Send to the subscribers of route, who see m under its own subject.
+func (p *Publisher) Deliver(route []byte, m *Message) (delivered bool) {
+	w := p.workspace()
+	w.sent.update(p.router, route)
+	w.message = *m // a copy, so that the caller's can stay on its stack
+	return p.fanOut(&w.sent, &w.message, nil)
+}
+
+// Flush writes the gathered output without blocking, then runs the hooks of
+// the [Local] values used since the last Flush and the interest watches that
+// are due, and writes what those sent. A client's Publisher then gives way
+// briefly to any congested client that it has been sending to.
+func (p *Publisher) Flush() {
+	p.release()
+	for p.hasCallbacks() {
+		p.runHooks()
+		p.tellWatches()
+		p.release()
+	}
+	p.stall.wait()
+}
+
+func (p *Publisher) workspace() *workspace {
+	if p.work == nil {
+		p.borrowWorkspace()
+	}
+	return p.work
+}
+
+func (p *Publisher) borrowWorkspace() {
+	p.work = p.router.workspaces.Get().(*workspace)
+	if p.owner != nil {
+		p.work.stall = &p.stall
+	}
+}
+
+// release writes the gathered output and gives the workspace back.
+func (p *Publisher) release() {
+	if w := p.work; w != nil {
+		w.dispatch()
+		w.message, w.stall, p.work = Message{}, nil, nil
+		p.router.workspaces.Put(w)
+	}
+}
+
+// fanOut gives m to each plain subscription and one member of each queue group.
+func (p *Publisher) fanOut(to *match, m *Message, skip *Client) (delivered bool) {
+	for _, n := range to.nodes {
+		for s := n.first.Load(); s != nil; s = s.next.Load() {
+			if s.client != skip && p.offer(s, m) {
+				delivered = true
+			}
+		}
+	}
+	for groups := to.groups; len(groups) > 0; {
+		n := 1
+		for n < len(groups) && groups[n].name == groups[0].name {
+			n++
+		}
+		delivered = p.offerToOne(groups[:n], m, skip) || delivered
+		groups = groups[n:]
+	}
+	p.work.returnLoans()
+	return delivered
+}
+
+// offerToOne gives m to a random member of the groups, which share a name. It
+// passes over congested members while there are others.
+func (p *Publisher) offerToOne(groups []*queueGroup, m *Message, skip *Client) bool {
+	members := groups[0].members.load()
+	if len(groups) > 1 {
+		members = p.work.members[:0]
+		for _, g := range groups {
+			members = append(members, g.members.load()...)
+		}
+		p.work.members = members
+	}
+	if len(members) == 0 {
+		return false
+	}
+	start := rand.IntN(len(members))
+	for _, evenCongested := range [...]bool{false, true} {
+		for _, part := range [...][]*subscription{members[start:], members[:start]} {
+			for _, s := range part {
+				if s.client != skip && (evenCongested || !s.client.sink.Congested()) && p.offer(s, m) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// offer gives m to s unless s has ended.
+func (p *Publisher) offer(s *subscription, m *Message) bool {
+	// The parcel comes first: a client that ends s after the check below then
+	// knows that there is output to wait for.
+	w := p.work
+	parcel := w.parcelFor(s.client)
+	count := s.offered.Add(1)
+	if limit := s.limit.Load(); count > limit {
+		return false
+	} else if count == limit {
+		p.router.mu.Lock()
+		p.remove(s)
+		p.router.mu.Unlock()
+	}
+	w.pack(parcel, s.sid, m)
+	return true
+}
