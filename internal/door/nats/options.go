@@ -1,0 +1,52 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"example.com/tribus/internal/router"
+)
+
+// Options configure a Server. Only Router is required; a zero limit or period
+// takes nats-server's default.
+type Options struct {
+	Router     *router.Router
+	Logger     *slog.Logger
+	ServerName string // defaults to the server's random id
+
+	// JetStream tells clients that JetStream is served through Router.
+	JetStream bool
+
+	// Drain runs during Shutdown, when nothing more is being read but clients
+	// are still subscribed, so that what is in flight can be answered.
+	Drain func(context.Context)
+
+	MaxConnections      int // 65,536
+	MaxSubscriptions    int // for each connection; no limit
+	MaxControlLineBytes int // 4 KiB
+	MaxPayloadBytes     int // 1 MiB
+	MaxPendingBytes     int // 64 MiB
+
+	WriteDeadline    time.Duration // 10 s
+	PingInterval     time.Duration // 2 min
+	MaxPingsOut      int           // 2
+	LameDuckGrace    time.Duration // 10 s before the first client is closed
+	LameDuckDuration time.Duration // 2 min until the last is, grace included
+}
+
+func (o Options) withDefaults(serverID string) Options {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.ServerName = cmp.Or(o.ServerName, serverID)
+	o.MaxConnections = cmp.Or(o.MaxConnections, 64<<10)
+	o.MaxControlLineBytes = cmp.Or(o.MaxControlLineBytes, 4<<10)
+	o.MaxPayloadBytes = cmp.Or(o.MaxPayloadBytes, 1<<20)
+	o.MaxPendingBytes = cmp.Or(o.MaxPendingBytes, 64<<20)
+	o.WriteDeadline = cmp.Or(o.WriteDeadline, 10*time.Second)
+	o.PingInterval = cmp.Or(o.PingInterval, 2*time.Minute)
+	o.MaxPingsOut = cmp.Or(o.MaxPingsOut, 2)
+	o.LameDuckGrace = cmp.Or(o.LameDuckGrace, 10*time.Second)
+	o.LameDuckDuration = cmp.Or(o.LameDuckDuration, 2*time.Minute)
+	return o
+}

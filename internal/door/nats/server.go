@@ -1,0 +1,132 @@
+// Package nats is the door for core NATS clients. Each connection has one
+// goroutine, which parses frames where they were read, gives them to the router
+// and flushes the resulting output once per read.
+package nats
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/tribus/internal/door"
+	"example.com/tribus/internal/door/nats/wire"
+)
+
+// Reasons for which the server ends a healthy connection.
+var (
+	errShutdown = errors.New("server is shutting down")
+	errLameDuck = errors.New("server is in lame duck mode")
+)
+
+// Server serves the NATS client protocol.
+type Server struct {
+	options  Options
+	id       string
+	acceptor *door.Acceptor
+
+	lastClientID atomic.Uint64
+	lameDuck     atomic.Bool
+	drain        sync.Once
+	drained      chan struct{} // closed once connections may close for Shutdown
+	readers      countdown     // connections that may still publish
+	open         countdown
+
+	mu       sync.Mutex
+	conns    map[*conn]struct{}
+	stopping bool
+}
+
+// New returns a Server that is not yet listening.
+func New(options Options) *Server {
+	s := &Server{id: "N" + rand.Text(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
+	s.options = options.withDefaults(s.id)
+	s.acceptor = door.NewAcceptor(s.options.Logger, func(socket net.Conn) { newConn(s, socket).serve() })
+	return s
+}
+
+// Serve accepts clients from ln, and returns nil after LameDuck or Shutdown. It
+// may be called for several listeners.
+func (s *Server) Serve(ln net.Listener) error { return s.acceptor.Serve(ln) }
+
+// LameDuck moves clients to other servers gently. It stops accepting and tells
+// the clients, serves them for the grace period, and then closes them one by
+// one over the rest of the duration. It returns when the last has been closed
+// or has left, or with ctx's error. Shutdown must still follow.
+func (s *Server) LameDuck(ctx context.Context) error {
+	s.acceptor.StopAccepting()
+	s.lameDuck.Store(true)
+	for _, c := range s.openConns() {
+		c.announceLameDuck()
+	}
+	if err := s.open.wait(ctx, time.After(s.options.LameDuckGrace)); err != nil {
+		return err
+	}
+	conns := s.openConns()
+	for _, c := range conns {
+		_ = c.interrupt(errLameDuck)
+		// As upstream, a few clients do not take the whole duration.
+		pause := min(time.Second, (s.options.LameDuckDuration-s.options.LameDuckGrace)/time.Duration(len(conns)))
+		if err := s.open.wait(ctx, time.After(pause)); err != nil {
+			return err
+		}
+	}
+	return s.open.wait(ctx, nil)
+}
+
+// Shutdown stops accepting and reading, runs Options.Drain, writes what is
+// pending and closes every connection. If ctx ends first, it closes them at
+// once and returns ctx's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.acceptor.StopAccepting()
+	var err error
+	s.drain.Do(func() {
+		defer close(s.drained)
+		s.mu.Lock()
+		s.stopping = true
+		s.mu.Unlock()
+		for _, c := range s.openConns() {
+			_ = c.interrupt(errShutdown)
+		}
+		err = s.readers.wait(ctx, nil)
+		if s.options.Drain != nil {
+			s.options.Drain(ctx)
+		}
+	})
+	return cmp.Or(s.acceptor.Wait(ctx), err)
+}
+
+// admit counts c as open and reading, or says why not.
+func (s *Server) admit(c *conn) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.stopping || s.lameDuck.Load():
+		return errShutdown
+	case len(s.conns) >= s.options.MaxConnections:
+		return wire.ErrMaxConnections
+	}
+	s.conns[c] = struct{}{}
+	s.readers.add()
+	s.open.add()
+	return nil
+}
+
+func (s *Server) forget(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+	s.open.done()
+}
+
+func (s *Server) openConns() []*conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns))
+}
