@@ -66,7 +66,11 @@ func (s *Server) route(ctx *fasthttp.RequestCtx) *apiError {
 // admit refuses web pages, and callers without the API token.
 func (s *Server) admit(ctx *fasthttp.RequestCtx) *apiError {
 	header := &ctx.Request.Header
-	if err := door.CheckBrowser(string(header.Host()), string(header.Peek("Origin")), ctx.Conn().(*conn).loopback); err != nil {
+	origin := string(header.Peek("Origin"))
+	// The door serves no pages. So a page that shares its host name has rebound
+	// that name, on whichever address we listen.
+	distrustNames := origin != "" || ctx.Conn().(*conn).loopback
+	if err := door.CheckBrowser(string(header.Host()), origin, distrustNames); err != nil {
 		return &apiError{status: http.StatusForbidden, Code: "ERR_FORBIDDEN", Message: err.Error()}
 	}
 	if s.opts.APIToken != "" && subtle.ConstantTimeCompare(header.Peek(tokenHeader), []byte(s.opts.APIToken)) != 1 {

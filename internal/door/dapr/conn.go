@@ -45,8 +45,7 @@ func (s *Server) connectionHandler() func(net.Conn) {
 		NoDefaultContentType:         true,
 		NoDefaultDate:                true,
 	}
-	return func(nc net.Conn) {
-		c := &conn{Conn: nc, loopback: door.IsLoopback(nc.LocalAddr()), draining: &s.conns.draining}
+	return func(c net.Conn) {
 		s.conns.open.Store(c, nil)
 		defer s.conns.open.Delete(c)
 		// fasthttp has answered whatever a client can be told.
@@ -54,10 +53,24 @@ func (s *Server) connectionHandler() func(net.Conn) {
 	}
 }
 
+// A listener accepts *conn values.
+type listener struct {
+	net.Listener
+	draining *atomic.Bool
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	nc, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &conn{Conn: nc, loopback: door.IsLoopback(l.Addr()), draining: l.draining}, nil
+}
+
 // A conn is a caller's connection.
 type conn struct {
 	net.Conn
-	loopback bool
+	loopback bool // of the listener
 	draining *atomic.Bool
 	busy     atomic.Bool // from a request's first byte to the end of its answer
 }

@@ -39,7 +39,7 @@ func newCourier(se *session, sub *subscription) *courier {
 		session: se,
 		logger:  se.logger.With("topic", sub.Topic),
 		sub:     sub,
-		path:    escape("/"+strings.TrimPrefix(sub.path(), "/"), isTargetByte),
+		path:    escape("/"+strings.TrimPrefix(sub.path(), "/"), unfitForTarget),
 		raw:     raw,
 	}
 }

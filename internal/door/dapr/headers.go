@@ -9,6 +9,7 @@ import (
 
 	"example.com/tribus/binder"
 	"example.com/tribus/internal/door/dapr/envelope"
+	"example.com/tribus/internal/message"
 )
 
 // Common HTTP servers refuse more than 8 KiB or 100 lines of headers, and would
@@ -23,12 +24,11 @@ const (
 var (
 	reservedNames = []string{
 		"host", "connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "expect", "http2-settings",
-		"accept", "range", "x-method-override", "x-original-url", "x-rewrite-url",
+		"ce-specversion", "accept", "range", "x-method-override", "x-original-url", "x-rewrite-url",
 		"authorization", "cookie", "origin", "forwarded", "x-real-ip",
 		"pubsubname", traceParentHeader, traceStateHeader, baggageHeader,
 	}
-	// An app that sees ce- headers may take the request for a binary-mode event.
-	reservedPrefixes = []string{"content-", "accept-", "if-", "x-http-method", "proxy", "x-forwarded-", "dapr-", "ce-"}
+	reservedPrefixes = []string{"content-", "accept-", "if-", "x-http-method", "proxy", "x-forwarded-", "dapr-"}
 )
 
 // setDeliveryHeaders sets the headers of the request that delivers m.
@@ -38,7 +38,7 @@ func setDeliveryHeaders(header *fasthttp.RequestHeader, pubsub string, trace env
 
 	bytesLeft, headersLeft := maxForwardedBytes, maxForwardedHeaders
 	forward := func(name, value string) {
-		name, value = escape(name, isTokenByte), escapeValue(value)
+		name, value = escape(name, unfitForName), escapeValue(value)
 		if size := len(name) + len(value) + len(": \r\n"); size <= bytesLeft && headersLeft > 0 {
 			bytesLeft, headersLeft = bytesLeft-size, headersLeft-1
 			header.Add(name, value)
@@ -72,28 +72,20 @@ func isReserved(name string) bool {
 // escapeValue escapes control characters, and text that is not UTF-8.
 func escapeValue(value string) string {
 	isUTF8 := utf8.ValidString(value)
-	return escape(value, func(c byte) bool { return c >= ' ' && c < 0x7f || c > 0x7f && isUTF8 })
+	return escape(value, func(c byte) bool { return c < ' ' || c == 0x7f || c > 0x7f && !isUTF8 })
 }
 
-func isTokenByte(c byte) bool {
-	return c > ' ' && c < 0x7f && strings.IndexByte(`"(),/:;<=>?@[\]{}`, c) < 0
+func unfitForName(c byte) bool {
+	return unfitForTarget(c) || strings.IndexByte(`"(),/:;<=>?@[\]{}`, c) >= 0
 }
 
-func isTargetByte(c byte) bool { return c > ' ' && c < 0x7f }
+func unfitForTarget(c byte) bool { return c <= ' ' || c >= 0x7f }
 
-// escape writes each byte of text that is not allowed as %XX.
-func escape(text string, allowed func(byte) bool) string {
-	const hex = "0123456789ABCDEF"
-	var escaped []byte
-	plainFrom := 0
+func escape(text string, unfit func(byte) bool) string {
 	for i := range len(text) {
-		if c := text[i]; !allowed(c) {
-			escaped = append(append(escaped, text[plainFrom:i]...), '%', hex[c>>4], hex[c&0xf])
-			plainFrom = i + 1
+		if unfit(text[i]) {
+			return string(message.AppendEscaped(nil, []byte(text), unfit))
 		}
 	}
-	if escaped == nil {
-		return text
-	}
-	return string(escaped) + text[plainFrom:]
+	return text
 }

@@ -87,7 +87,7 @@ func (s *Server) Serve(ln net.Listener) error {
 		}
 		s.start.Do(s.subscriber.start)
 	}
-	return s.acceptor.Serve(ln)
+	return s.acceptor.Serve(listener{ln, &s.conns.draining})
 }
 
 // Shutdown lets the app's running handlers finish, then answers the requests
