@@ -21,6 +21,10 @@ const (
 	MaskTransaction = 0xC
 	MaskCodec       = 0x700
 
+	CodecLZ4       = 0x100
+	CodecZstandard = 0x200
+	CodecZlib      = 0x300 // which no codec bits mean too
+
 	flagBornHostV6  = 0x10
 	flagStoreHostV6 = 0x20
 )

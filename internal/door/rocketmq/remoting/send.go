@@ -47,3 +47,22 @@ func (c *Command) Send() (Send, error) {
 	}
 	return send, args.Err()
 }
+
+// EachMessage calls fn for the send's one message, or for each of a batch, and
+// stops at the first error.
+func (s *Send) EachMessage(fn func(BatchItem) error) error {
+	if !s.Batch {
+		return fn(BatchItem{Flag: s.Flag, Properties: s.Properties, Body: s.Body})
+	}
+	for rest := s.Body; len(rest) > 0; {
+		item, after, err := CutBatchItem(rest)
+		if err != nil {
+			return err
+		}
+		if err := fn(item); err != nil {
+			return err
+		}
+		rest = after
+	}
+	return nil
+}
