@@ -90,12 +90,8 @@ func inspect(fs FS, dir string) (marked bool, err error) {
 }
 
 func checkFormat(fs FS, name string) error {
-	f, err := fs.Open(name)
+	content, err := ReadFile(fs, name)
 	if err != nil {
-		return err
-	}
-	content, err := io.ReadAll(io.NewSectionReader(f, 0, 256))
-	if err = errors.Join(err, f.Close()); err != nil {
 		return err
 	}
 	var version int

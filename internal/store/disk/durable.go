@@ -6,7 +6,23 @@ import (
 	"path/filepath"
 )
 
-const tempSuffix = ".tmp"
+const (
+	tempSuffix        = ".tmp"
+	maxSmallFileBytes = 256 << 20
+)
+
+// ReadFile returns the whole of a small file.
+func ReadFile(fs FS, name string) ([]byte, error) {
+	f, err := fs.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.NewSectionReader(f, 0, maxSmallFileBytes+1))
+	if len(content) > maxSmallFileBytes {
+		err = &CorruptError{File: name, Offset: maxSmallFileBytes, Reason: "the file is far too long"}
+	}
+	return content, errors.Join(err, f.Close())
+}
 
 // WriteFile stores content under name, atomically and durably. A crash can
 // leave name+".tmp" behind, which the next call replaces.

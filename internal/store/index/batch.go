@@ -2,6 +2,7 @@ package index
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -34,11 +35,7 @@ func (b *Batch) DeletePrefix(prefix []byte) {
 	}
 }
 
-func (b *Batch) note(err error) {
-	if b.err == nil {
-		b.err = err
-	}
-}
+func (b *Batch) note(err error) { b.err = cmp.Or(b.err, err) }
 
 // prefixEnd returns the first key after all that start with prefix, or nil if there is none.
 func prefixEnd(prefix []byte) []byte {

@@ -11,6 +11,7 @@
 //     disk, just as if its process had died. Pebble cannot go on from a failed
 //     manifest write, but it can recover from a crash. So the index opens a new
 //     instance: a read-only one at once, and a writable one at the next Commit.
+//  4. Damage is a *disk.CorruptError, never a silent return to an older state.
 package index
 
 import (
@@ -39,21 +40,18 @@ type Index struct {
 	// mu is shared by readers. Changing the fields below takes both locks.
 	mu      sync.RWMutex
 	current *instance
-	absence error // why current is nil
+	absence error // why current is nil, when it is
 }
 
 // Open opens the index in dir, or starts one. On a full disk an existing index
 // still opens, and Commit fails until there is space. A nil logger discards.
 func Open(fs disk.FS, dir string, logger *slog.Logger) (*Index, error) {
 	x := &Index{fs: fs, dir: dir, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
-	if err := settle(fs, dir); err != nil {
-		return nil, fmt.Errorf("open the index: %w", err)
-	}
-	err := x.replace(readWrite)
-	if disk.IsFull(err) && x.replace(readOnly) == nil {
+	err := x.replace(readWrite, readOnly)
+	if disk.IsFull(err) && x.current != nil {
 		x.logger.Warn("the index is read-only until there is space", "error", err)
 	} else if err != nil {
-		return nil, err
+		return nil, errors.Join(err, x.Close())
 	}
 	return x, nil
 }
@@ -117,15 +115,16 @@ func (x *Index) Commit(b *Batch) error {
 	if b.err != nil {
 		return b.err
 	}
-	err := x.makeWritable()
-	if err == nil {
-		err = x.describe(x.current.commit(b))
+	if x.current == nil || !x.current.isWritable() {
+		if err := x.replace(readWrite, readOnly); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		return nil
+	if err := x.current.commit(b); err != nil {
+		// Left open, Pebble would retry its flush in a tight loop.
+		return errors.Join(fmt.Errorf("commit to the index: %w", x.describe(err)), x.replace(readOnly))
 	}
-	// Left open, Pebble would retry its flush in a tight loop.
-	return errors.Join(fmt.Errorf("commit to the index: %w", err), x.replace(readOnly))
+	return nil
 }
 
 // Close waits for calls in progress and stops all background work.
@@ -139,26 +138,21 @@ func (x *Index) Close() error {
 	return err
 }
 
-func (x *Index) makeWritable() error {
-	if x.current != nil && x.current.mode == readWrite && x.current.fs.failure() == nil {
-		return nil
-	}
-	if err := settle(x.fs, x.dir); err != nil {
-		return err
-	}
-	return x.replace(readWrite)
-}
-
-// replace closes the current instance, if there is one, and opens another.
-func (x *Index) replace(m mode) error {
+// replace closes the current instance, if there is one, and opens another in the
+// first of the modes that works. It returns the error from trying the first.
+func (x *Index) replace(modes ...mode) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if err := x.current.close(); err != nil {
 		x.logger.Error("could not close the index cleanly", "error", err)
 	}
-	x.current, x.absence = openInstance(x.fs, x.dir, m, x.logger)
-	if x.absence != nil {
-		x.absence = fmt.Errorf("open the index: %w", x.describe(x.absence))
+	x.absence = nil
+	for _, m := range modes {
+		var err error
+		if x.current, err = openInstance(x.fs, x.dir, m, x.logger); err == nil {
+			break
+		}
+		x.absence = cmp.Or(x.absence, fmt.Errorf("open the index: %w", x.describe(err)))
 	}
 	return x.absence
 }

@@ -31,6 +31,11 @@ type instance struct {
 }
 
 func openInstance(fs disk.FS, dir string, m mode, logger *slog.Logger) (*instance, error) {
+	if m == readWrite {
+		if err := settle(fs, dir); err != nil {
+			return nil, err
+		}
+	}
 	in := &instance{fs: newPebbleFS(fs, dir), mode: m, logger: logger}
 	var err error
 	in.db, err = pebble.Open(dir, in.options())
@@ -75,6 +80,8 @@ func (in *instance) options() *pebble.Options {
 	opts.Experimental.CompactionScheduler = scheduler{pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest(), in.fs}
 	return opts
 }
+
+func (in *instance) isWritable() bool { return in.mode == readWrite && in.fs.failure() == nil }
 
 func (in *instance) commit(b *Batch) error {
 	if b.changes.Empty() {

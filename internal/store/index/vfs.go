@@ -2,6 +2,7 @@ package index
 
 import (
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -15,9 +16,11 @@ import (
 
 // Pebble's names for the files that need special care.
 const (
-	manifestPrefix = "MANIFEST-"
-	markerPrefix   = "marker."
-	walSuffix      = ".log"
+	manifestPrefix       = "MANIFEST-"
+	markerPrefix         = "marker."
+	manifestMarkerPrefix = markerPrefix + "manifest."
+	tableSuffix          = ".sst"
+	walSuffix            = ".log"
 )
 
 // pebbleFS gives one Pebble instance a disk.FS, and cuts it off at the first failed change.
@@ -37,31 +40,6 @@ var _ vfs.FS = (*pebbleFS)(nil)
 
 func newPebbleFS(fs disk.FS, dir string) *pebbleFS {
 	return &pebbleFS{disk: fs, dir: filepath.Clean(dir), failed: make(chan struct{})}
-}
-
-// settle makes durable whatever an earlier instance wrote and did not sync, before
-// anyone acts on it. Tables are synced before a manifest names them.
-func settle(fsys disk.FS, dir string) error {
-	names, err := fsys.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if !strings.HasPrefix(name, manifestPrefix) {
-			continue
-		}
-		path := filepath.Join(dir, name)
-		info, err := fsys.Stat(path)
-		if err == nil {
-			err = disk.Resync(fsys, path, 0, info.Size())
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return fsys.SyncDir(dir)
 }
 
 func (p *pebbleFS) fail(err error) {
@@ -135,6 +113,9 @@ func (p *pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	f := &pebbleFile{fs: p, name: name}
 	if err := p.addName(func() (err error) { f.File, err = p.disk.Create(name); return err }); err != nil {
 		return nil, err
+	}
+	if strings.HasPrefix(filepath.Base(name), manifestPrefix) {
+		return manifestFile{f, crc32.NewIEEE()}, nil
 	}
 	return f, nil
 }

@@ -63,6 +63,11 @@ func (j *Journal) resume(found *recovery) (err error) {
 		j.current, err = j.pool.prepare(firstFile)
 		return err
 	}
+	if found.hasNewFile {
+		if err := j.pool.fs.Remove(filepath.Join(j.pool.dir, newFileName)); err != nil {
+			return err
+		}
+	}
 	for _, number := range found.spares {
 		j.pool.addSpare(usedFile{number: number})
 	}

@@ -19,6 +19,8 @@ type recovery struct {
 	reader reader
 
 	spares []FileNumber
+	// hasNewFile is set if a crash left a half-made file behind.
+	hasNewFile bool
 	// files are the needed files, oldest first. All but the last have an end record.
 	files []survey
 	// ahead is the unused file after those, if there is one.
@@ -111,6 +113,7 @@ func (r *recovery) list(from FileNumber) ([]FileNumber, error) {
 			numbers = append(numbers, number)
 		}
 	}
+	r.hasNewFile = slices.Contains(names, newFileName)
 	slices.Sort(numbers)
 	older, _ := slices.BinarySearch(numbers, from)
 	r.spares = numbers[:older]
