@@ -26,7 +26,7 @@ func overwrite(t *testing.T, d *simdisk.Disk, number FileNumber, offset int64, b
 	})
 }
 
-func requireCorrupt(t *testing.T, d *simdisk.Disk, from, number FileNumber) *disk.CorruptError {
+func requireCorrupt(t *testing.T, d *simdisk.Disk, from, number FileNumber) (offset int64) {
 	t.Helper()
 	before := snapshot(t, d)
 	s, err := tryOpen(d, from)
@@ -37,7 +37,7 @@ func requireCorrupt(t *testing.T, d *simdisk.Disk, from, number FileNumber) *dis
 	if s.last != 0 || !maps.Equal(before, snapshot(t, d)) {
 		t.Fatal("a corrupt journal was replayed or changed")
 	}
-	return corrupt
+	return corrupt.Offset
 }
 
 // threeFiles returns a closed journal whose three files each hold two batches,
@@ -63,7 +63,7 @@ func TestEveryDamagedByteIsReported(t *testing.T) {
 		for offset := range end {
 			d := base.Kill()
 			d.FlipBit(filePath(dir, number), offset)
-			if got := requireCorrupt(t, d, 0, number).Offset; got > offset || offset-got >= recordHeaderBytes+450 {
+			if got := requireCorrupt(t, d, 0, number); got > offset || offset-got >= recordHeaderBytes+450 {
 				t.Fatalf("damage at offset %d of file %d was reported at %d", offset, number, got)
 			}
 		}
