@@ -81,20 +81,28 @@ func IsLiteral(s string) bool {
 	return valid && !wild
 }
 
-func classify(pattern string) (valid, wild bool) {
+// IsLiteralBytes is IsLiteral without a copy.
+func IsLiteralBytes(s []byte) bool {
+	valid, wild := classify(s)
+	return valid && !wild
+}
+
+func classify[T string | []byte](pattern T) (valid, wild bool) {
 	const del = 0x7f
-	for i := range len(pattern) {
-		if c := pattern[i]; c <= ' ' || c == del {
+	start := 0
+	for i := 0; i <= len(pattern); i++ {
+		if i < len(pattern) && pattern[i] != '.' {
+			if pattern[i] <= ' ' || pattern[i] == del {
+				return false, false
+			}
+			continue
+		}
+		token := string(pattern[start:min(i, start+2)]) // enough to tell a wildcard
+		if token == "" || token == AnyTail && i < len(pattern) {
 			return false, false
 		}
-	}
-	ended := false
-	for token := range strings.SplitSeq(pattern, ".") {
-		if token == "" || ended {
-			return false, false
-		}
-		ended = token == AnyTail
-		wild = wild || ended || token == AnyToken
+		wild = wild || token == AnyTail || token == AnyToken
+		start = i + 1
 	}
 	return true, wild
 }
