@@ -31,8 +31,10 @@ func (p *Publisher) Congested(route []byte) (congested bool) {
 
 // NotifyRoom calls fn once, when one of route's present subscribers has caught
 // up or been disconnected. If route is not congested, that is before it
-// returns. fn must not block, and may still be called just after stop. Call
-// stop in either case.
+// returns. Call stop in either case; fn may still be called just after it.
+//
+// fn can run inside the send or Flush that overflows a subscriber, so it must
+// not block, or take a lock that is held around one.
 func (r *Router) NotifyRoom(route []byte, fn func()) (stop func()) {
 	fn = sync.OnceFunc(fn)
 	var stops []func()
@@ -56,9 +58,9 @@ type stall struct {
 }
 
 func (s *stall) wait() {
-	if steps := s.bytes / stallStepBytes; steps > 0 {
+	if s.bytes >= stallStepBytes {
+		deadline := time.Now().Add(stallStep * time.Duration(s.bytes) / stallStepBytes)
 		s.bytes = 0
-		deadline := time.Now().Add(time.Duration(steps) * stallStep)
 		for _, sink := range s.sinks {
 			sink.AwaitRoom(time.Until(deadline))
 		}
