@@ -11,7 +11,7 @@ import (
 // bytes have really arrived.
 const (
 	minBufferBytes    = 16 << 10
-	maxStreamingBytes = 256 << 10
+	maxStreamingBytes = 128 << 10
 )
 
 // bufferPools holds *[]byte, by the logarithm of their size.

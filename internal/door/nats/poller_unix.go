@@ -3,6 +3,7 @@
 package nats
 
 import (
+	"errors"
 	"io"
 	"net"
 	"syscall"
@@ -43,10 +44,11 @@ func (p *poller) read() (int, error) {
 
 func (p *poller) tryRead(fd uintptr) (done bool) {
 	room := p.input.room()
-	for p.err = syscall.EINTR; p.err == syscall.EINTR; {
+	p.n, p.err = syscall.Read(int(fd), room)
+	for errors.Is(p.err, syscall.EINTR) {
 		p.n, p.err = syscall.Read(int(fd), room)
 	}
-	if p.err != syscall.EAGAIN {
+	if !errors.Is(p.err, syscall.EAGAIN) {
 		return true
 	}
 	if p.input.empty() {

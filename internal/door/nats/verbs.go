@@ -23,9 +23,6 @@ func (c *conn) handle(op *wire.Op) error {
 		c.subscribe(op)
 	case wire.Unsub:
 		c.client.Unsubscribe(op.SID, op.Limit)
-		if c.options.Verbose {
-			c.client.Settle()
-		}
 		c.confirm()
 	case wire.Ping:
 		c.client.Settle()
@@ -48,7 +45,7 @@ func (c *conn) confirm() {
 }
 
 func (c *conn) publish(op *wire.Op) {
-	if c.options.Pedantic && !subject.IsLiteral(string(op.Subject)) {
+	if c.options.Pedantic && !subject.IsLiteralBytes(op.Subject) {
 		// Upstream complains and goes on to deliver.
 		c.client.Write(wire.ErrInvalidPublishSubject.Frame())
 	}
