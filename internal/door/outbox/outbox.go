@@ -18,6 +18,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -58,7 +59,8 @@ type Outbox struct {
 
 // New returns an Outbox that makes all writes to conn. It closes conn if a
 // write fails or a limit is passed, which is how the connection's reader
-// learns of it.
+// learns of it. If the client has hung up, conn stays open, so that its last
+// requests can still be read.
 func New(conn net.Conn, limits Limits) *Outbox {
 	o := &Outbox{conn: conn, limits: limits}
 	o.turnFreed.L = &o.mu
@@ -175,6 +177,9 @@ func (o *Outbox) fail(err error) {
 		return
 	}
 	o.err, o.sealed, o.backlog = err, true, nil
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		return // the reader finds out, after reading what the client sent last
+	}
 	o.closing.Go(func() { _ = o.conn.Close() })
 }
 

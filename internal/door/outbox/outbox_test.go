@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -21,18 +22,19 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// overTCP returns an Outbox on a loopback socket, and the client's end.
-func overTCP(t *testing.T) (*outbox.Outbox, net.Conn) {
+var roomy = outbox.Limits{MaxPendingBytes: 1 << 30, WriteDeadline: time.Minute}
+
+func tcpPair(t *testing.T) (server, client net.Conn) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	defer ln.Close()
-	client, err := net.Dial("tcp", ln.Addr().String())
+	client, err = net.Dial("tcp", ln.Addr().String())
 	check(t, err)
-	server, err := ln.Accept()
+	server, err = ln.Accept()
 	check(t, err)
 	t.Cleanup(func() { client.Close(); server.Close() })
 	check(t, client.SetDeadline(time.Now().Add(time.Minute)))
-	return outbox.New(server, outbox.Limits{MaxPendingBytes: 1 << 30, WriteDeadline: time.Minute}), client
+	return server, client
 }
 
 // overPipe returns an Outbox whose client takes only what the test reads.
@@ -43,7 +45,8 @@ func overPipe() (*outbox.Outbox, net.Conn) {
 
 func TestConcurrentSendsStayWholeAndInOrder(t *testing.T) {
 	const senders, frames = 4, 500
-	o, client := overTCP(t)
+	server, client := tcpPair(t)
+	o := outbox.New(server, roomy)
 	body := func(sender, i int) []byte { return bytes.Repeat([]byte{byte(sender + i)}, i*i%30011) }
 	var running sync.WaitGroup
 	for sender := range senders {
@@ -75,7 +78,8 @@ func TestConcurrentSendsStayWholeAndInOrder(t *testing.T) {
 }
 
 func TestStagedOutputKeepsItsPlaceOnAFullSocket(t *testing.T) {
-	o, client := overTCP(t)
+	server, client := tcpPair(t)
+	o := outbox.New(server, roomy)
 	first := bytes.Repeat([]byte("0123456"), 2<<20)
 	if !o.Stage(first) {
 		t.Fatal("an idle outbox did not give the turn")
@@ -148,4 +152,23 @@ func TestStoppedClientIsWaitedForOnlyOnce(t *testing.T) {
 			t.Errorf("waited %v", waited)
 		}
 	})
+}
+
+func TestInputOutlivesAClientThatHungUp(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems may drop unread input on a reset")
+	}
+	server, client := tcpPair(t)
+	_, err := io.WriteString(client, "last words")
+	check(t, err)
+	client.Close()
+
+	o := outbox.New(server, roomy)
+	o.Send(make([]byte, 16<<20)) // more than a socket takes before the reset
+	if o.Close() == nil {
+		t.Error("the write did not fail")
+	}
+	if got, err := io.ReadAll(server); string(got) != "last words" {
+		t.Errorf("read %q, %v", got, err)
+	}
 }
