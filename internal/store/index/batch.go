@@ -28,7 +28,7 @@ func (b *Batch) Delete(key []byte) { b.note(b.changes.Delete(key, nil)) }
 // DeletePrefix removes every key that starts with prefix. The prefix must have a
 // byte other than 0xFF, or the range would have no end and Commit refuses it.
 func (b *Batch) DeletePrefix(prefix []byte) {
-	if end := prefixEnd(prefix); end != nil {
+	if end := PrefixEnd(prefix); end != nil {
 		b.note(b.changes.DeleteRange(prefix, end, nil))
 	} else {
 		b.note(errors.New("cannot delete a prefix that is empty or all 0xFF"))
@@ -37,8 +37,8 @@ func (b *Batch) DeletePrefix(prefix []byte) {
 
 func (b *Batch) note(err error) { b.err = cmp.Or(b.err, err) }
 
-// prefixEnd returns the first key after all that start with prefix, or nil if there is none.
-func prefixEnd(prefix []byte) []byte {
+// PrefixEnd returns the first key after all that start with prefix, or nil if there is none.
+func PrefixEnd(prefix []byte) []byte {
 	for i, c := range slices.Backward(prefix) {
 		if c != 0xFF {
 			end := bytes.Clone(prefix[:i+1])

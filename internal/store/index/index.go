@@ -73,36 +73,6 @@ func (x *Index) Get(key []byte) (value []byte, found bool, err error) {
 	return value, true, closer.Close()
 }
 
-// Scan visits the keys that start with prefix, in order, as they were when it
-// began. It stops at the first error from visit, and returns it. Key and value
-// are valid only during the call, and visit must not call the Index.
-func (x *Index) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	if x.current == nil {
-		return x.absence
-	}
-	bounds := pebble.IterOptions{UpperBound: prefixEnd(prefix)}
-	if len(prefix) > 0 {
-		bounds.LowerBound = prefix
-	}
-	iter, err := x.current.db.NewIter(&bounds)
-	if err != nil {
-		return x.describe(err)
-	}
-	for iter.First(); iter.Valid(); iter.Next() {
-		value, err := iter.ValueAndErr()
-		if err != nil {
-			break // Close returns it.
-		}
-		if err := visit(iter.Key(), value); err != nil {
-			_ = iter.Close() // The caller wants its own error.
-			return err
-		}
-	}
-	return x.describe(iter.Close())
-}
-
 // Commit applies the batch atomically, and returns nil once it is durable. After
 // an error, the batch may or may not be visible and may or may not survive a
 // crash. Commit leaves the batch as it was, so the caller can try it again.

@@ -28,6 +28,8 @@ type instance struct {
 	logger *slog.Logger
 	// logOnce keeps Pebble's retries from flooding the log.
 	logOnce sync.Once
+	// iterators has those of the ranges that are open, which must close before Pebble does.
+	iterators sync.Map
 }
 
 func openInstance(fs disk.FS, dir string, m mode, logger *slog.Logger) (*instance, error) {
@@ -111,6 +113,9 @@ func (in *instance) commit(b *Batch) error {
 func (in *instance) close() error {
 	if in == nil {
 		return nil
+	}
+	for iter := range in.iterators.Range {
+		_ = iter.(*pebble.Iterator).Close() // Its range reports the interruption.
 	}
 	if err := in.db.Close(); in.fs.failure() == nil {
 		return err
