@@ -1,0 +1,212 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/tribus/internal/message"
+	"example.com/tribus/internal/store/segment"
+	"example.com/tribus/internal/store/varint"
+)
+
+// Append adds a message to a queue of a topic.
+func (b *Batch) Append(t *Topic, q Queue, m *message.Message) { b.AppendWith(t, q, m, nil) }
+
+// AppendWith is Append with options, which may be nil.
+func (b *Batch) AppendWith(t *Topic, q Queue, m *message.Message, o *AppendOptions) {
+	size := len(m.Header) + len(m.Body)
+	if size > cmp.Or(t.Config().MaxMessageBytes, MaxMessageBytes) || size > MaxMessageBytes ||
+		len(m.Subject) > segment.MaxSubjectBytes || len(m.Header) > segment.MaxHeaderBytes {
+		b.refuse(ErrTooLarge)
+		return
+	}
+	if err := b.admit(t); err != nil {
+		b.refuse(err)
+		return
+	}
+	p := b.beginFor(t, opAppend)
+	// AnyQueue wraps round to zero, and so takes one byte.
+	data := append(varint.Append(p.data, q+1), byte(m.Dialect))
+	data = varint.AppendBytes(varint.AppendBytes(varint.AppendBytes(data, m.Subject), m.Header), m.Body)
+	p.data = appendOptions(data, o)
+	b.bytes += len(m.Subject) + size
+}
+
+func (a *applier) applyAppend(t *Topic) {
+	in := &a.in
+	r := &a.appending
+	*r = Record{Queue: Queue(in.Uint()) - 1}
+	r.Dialect, r.Subject, r.Header, r.Body = message.Dialect(in.Uint()), in.Bytes(), in.Bytes(), in.Bytes()
+	o := readOptions(in, &a.options)
+	result := a.resultFor(t)
+	if result == nil {
+		return
+	}
+	config := t.Config()
+	if r.Queue != AnyQueue && int(r.Queue) >= config.Queues {
+		result.Err = ErrNoSuchQueue
+		return
+	}
+	if config.Sealed {
+		result.Err = ErrSealed
+		return
+	}
+	if o != &noOptions {
+		if result.Seq, result.Duplicate = a.earlierWithID(t, config.DuplicateWindow, o.ID); result.Duplicate {
+			return
+		}
+		if o.HoldUntil != 0 {
+			result.Held = a.holdAppended(t, r, o)
+			return
+		}
+		if result.Err = a.checkConditions(t, r.Subject, o); result.Err != nil {
+			return
+		}
+	}
+	if result.Err = a.checkRoom(t, &r.Message, usage{}); result.Err == nil {
+		a.store(t, r, o, result)
+	}
+}
+
+func (a *applier) checkConditions(t *Topic, subject []byte, o *AppendOptions) error {
+	last := t.log.Summary().Last
+	switch {
+	case o.While != 0 && !t.log.Has(o.While):
+		return ErrNoMessage
+	case o.Source.Name != "" && t.Sources[o.Source.Name] != o.Source.Previous:
+		return ErrSourceMoved
+	}
+	if o.ExpectLastOnSubject.Set {
+		if len(o.ExpectSubject) > 0 {
+			subject = o.ExpectSubject
+		}
+		if found := a.lastMatching(t, subject); found != o.ExpectLastOnSubject.Seq {
+			return &WrongLastSeqError{found}
+		}
+	}
+	if o.ExpectLast.Set && o.ExpectLast.Seq != last || o.Seq != 0 && o.Seq <= last {
+		return &WrongLastSeqError{last}
+	}
+	if len(o.ExpectLastID) > 0 && !slices.Equal(o.ExpectLastID, t.LastID) {
+		return &WrongLastIDError{string(t.LastID)}
+	}
+	return nil
+}
+
+// lastMatching returns the newest message whose subject matches a pattern, or zero.
+func (a *applier) lastMatching(t *Topic, pattern []byte) (seq Seq) {
+	f := Filter{string(pattern)}
+	if name, ok := literal(f); ok {
+		// The append that follows will need the row too.
+		load(a, t.subjects, name)
+	}
+	// No answer but the right one will do for a compare-and-append.
+	if err := a.retry(func() (err error) {
+		var older *segment.View
+		if seq, older, err = t.lastMatch(f, never); older != nil {
+			seq, err = older.FromEnd(f, 1)
+		}
+		return err
+	}); err != nil {
+		return never
+	}
+	return seq
+}
+
+// usage is what messages that are about to be stored will add to a topic.
+type usage struct{ messages, bytes, onSubject uint64 }
+
+// checkRoom refuses a message that would not fit a topic which refuses when full.
+func (a *applier) checkRoom(t *Topic, m *message.Message, ahead usage) error {
+	config := t.Config()
+	if !config.RefuseWhenFull {
+		return nil
+	}
+	held := t.log.Summary()
+	messages, bytes := held.Messages+ahead.messages+1, held.Bytes+ahead.bytes+m.Size()
+	if config.MaxPerSubject > 0 {
+		if e := load(a, t.subjects, m.Subject); e.Value.count+ahead.onSubject >= config.MaxPerSubject {
+			if config.RefuseWhenSubjectFull {
+				return ErrTooManyForSubject
+			}
+			if e.Present && ahead.onSubject == 0 {
+				replaced, _ := a.oldestOnSubject(t, m.Subject, e)
+				messages, bytes = messages-1, bytes-replaced.size
+			}
+		}
+	}
+	switch {
+	case config.MaxMessages > 0 && messages > config.MaxMessages:
+		return ErrTooManyMessages
+	case config.MaxBytes > 0 && bytes > config.MaxBytes:
+		return ErrTooManyBytes
+	}
+	return nil
+}
+
+// store gives a message its sequence, and does all that follows from that. The message's bytes must
+// stay valid until the round ends.
+func (a *applier) store(t *Topic, r *Record, o *AppendOptions, result *Result) {
+	config := t.Config()
+	r.Seq, r.Time, r.Ageless = o.Seq, cmp.Or(o.Time, a.now), o.Ageless
+	switch {
+	case int(r.Queue) < config.Queues:
+	case config.Queues == 1:
+		r.Queue = 0
+	default:
+		r.Queue = Queue(uint64(t.log.Summary().Last) % uint64(config.Queues))
+	}
+
+	var previous Seq
+	var entry *subjectEntry
+	if config.Retention == UntilAllAck && !t.groups.anyNeeds(never, r.Subject) {
+		r.Seq = cmp.Or(r.Seq, t.log.Summary().Last+1)
+		t.log.Skip(r.Seq, r.Time)
+	} else {
+		entry = load(a, t.subjects, r.Subject)
+		previous = entry.Value.last
+		t.log.Append(r)
+		t.addToSubject(entry, r, config.MaxPerSubject > 0)
+		a.countForGroups(t, r)
+	}
+	*result = Result{Seq: r.Seq, Queue: r.Queue, Offset: r.Offset, Handle: a.issueHandle(t, r.Seq)}
+	t.appended = true
+	t.LastID = append(t.LastID[:0], o.ID...)
+	t.OldestTime = min(t.OldestTime, r.Time)
+	if a.live && (r.Dialect != message.NATS || config.Announce) {
+		a.effects.stored = append(a.effects.stored, Stored{t, *r, previous})
+	}
+
+	if o != &noOptions {
+		a.followOptions(t, r, o)
+	}
+	if entry != nil && config.MaxPerSubject > 0 {
+		a.shrinkSubject(t, r.Subject, entry, config.MaxPerSubject)
+	}
+	if config.MaxMessages > 0 || config.MaxBytes > 0 {
+		a.trimToSize(t)
+	}
+}
+
+func (a *applier) followOptions(t *Topic, r *Record, o *AppendOptions) {
+	a.rememberID(t, t.Config().DuplicateWindow, o.ID, r.Seq)
+	if o.Source.Name != "" {
+		if t.Sources == nil {
+			t.Sources = map[string]Seq{}
+		}
+		t.Sources[o.Source.Name] = o.Source.Seq
+	}
+	t.HasAgeless = t.HasAgeless || o.Ageless
+	if o.TTL > 0 {
+		a.addTimer(timer{due: after(r.Time, o.TTL), topic: t.id, kind: expireMessage, seq: r.Seq})
+	}
+	if o.WakeAt != 0 {
+		a.addTimer(timer{due: o.WakeAt, topic: t.id, kind: wakeListener, seq: r.Seq})
+	}
+	switch o.Rollup {
+	case RollupSubject:
+		a.shrinkSubject(t, r.Subject, load(a, t.subjects, r.Subject), 1)
+	case RollupTopic:
+		a.purge(t, nil, r.Seq)
+	}
+}

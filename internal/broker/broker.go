@@ -1,0 +1,227 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"example.com/tribus/internal/store/disk"
+	"example.com/tribus/internal/store/index"
+	"example.com/tribus/internal/store/journal"
+	"example.com/tribus/internal/store/segment"
+)
+
+// Options configure a broker. Only Dir is needed.
+type Options struct {
+	Dir    string
+	FS     disk.FS
+	Logger *slog.Logger
+
+	// SegmentBytes and JournalFileBytes are the sizes of files, and CheckpointBytes is how much is
+	// journaled between checkpoints. None of them changes what any command does.
+	SegmentBytes     int64
+	JournalFileBytes int64
+	CheckpointBytes  int64
+	// CachedKeys is about how many subjects and message ids are kept in memory.
+	CachedKeys int
+}
+
+func (o Options) withDefaults() Options {
+	if o.FS == nil {
+		o.FS = disk.OS
+	}
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	o.SegmentBytes = cmp.Or(o.SegmentBytes, 16<<20)
+	o.JournalFileBytes = cmp.Or(o.JournalFileBytes, 16<<20)
+	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 64<<20)
+	o.CachedKeys = cmp.Or(o.CachedKeys, 200_000)
+	return o
+}
+
+// maxJournalBytes is how far checkpoints may lag before publishers are made to wait.
+func (o Options) maxJournalBytes() int64 { return 3 * o.CheckpointBytes }
+
+// Broker is one node's topics and the store beneath them.
+type Broker struct {
+	options Options
+	logger  *slog.Logger
+
+	claim    io.Closer
+	index    *index.Index
+	segments *segment.Store
+	journal  *journal.Journal
+
+	shards      [shardCount]*shard
+	catalog     catalog
+	registry    registry
+	pipeline    pipeline
+	checkpoints checkpointer
+	scheduler   scheduler
+	space       spaceMonitor
+	listener    atomic.Pointer[Listener]
+
+	// closing is closed when Close begins, and failed when the broker can no longer write.
+	closing, failed chan struct{}
+	// stopped is closed by either, and ends every wait for the disk to recover.
+	stopped   chan struct{}
+	stop      func()
+	failure   error
+	failOnce  sync.Once
+	closeOnce func() error
+
+	tasksMu sync.Mutex // orders the start of a task against closing
+	tasks   sync.WaitGroup
+}
+
+// Open locks a data directory, recovers what is in it, and starts a broker on it.
+func Open(o Options) (*Broker, error) {
+	b, err := openStores(o)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.start(); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// openStores returns a broker that has replayed its journal and has yet to do anything of its own.
+func openStores(o Options) (_ *Broker, err error) {
+	o = o.withDefaults()
+	b := &Broker{options: o, logger: o.Logger, closing: make(chan struct{}), failed: make(chan struct{}), stopped: make(chan struct{})}
+	b.stop = sync.OnceFunc(func() { close(b.stopped) })
+	b.closeOnce = sync.OnceValue(b.close)
+	if b.claim, err = disk.Claim(o.FS, o.Dir); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, b.closeStores())
+		}
+	}()
+	if b.index, err = index.Open(o.FS, filepath.Join(o.Dir, "index"), o.Logger); err != nil {
+		return nil, err
+	}
+	b.segments = segment.NewStore(segment.Options{FS: o.FS, Dir: b.topicsDir(), SegmentBytes: o.SegmentBytes, Logger: o.Logger})
+	for number := range b.shards {
+		b.shards[number] = newShard(b, shardNumber(number))
+	}
+	b.pipeline.init(b)
+	b.checkpoints.init(b)
+	b.scheduler.init(b)
+	b.space.init(b)
+	return b, b.recover()
+}
+
+func (b *Broker) topicsDir() string { return filepath.Join(b.options.Dir, "topics") }
+
+func (b *Broker) start() error {
+	b.pipeline.applier.live = true
+	b.checkpoints.start()
+	if err := b.reconcileClaims(); err != nil {
+		return err
+	}
+	for _, t := range b.Topics() {
+		t.resume()
+	}
+	b.tasks.Go(b.scheduler.run)
+	return nil
+}
+
+// runTask runs a timer's work, unless the broker is closing, and makes Close wait for it.
+func (b *Broker) runTask(task func()) {
+	b.tasksMu.Lock()
+	if isClosed(b.closing) {
+		b.tasksMu.Unlock()
+		return
+	}
+	b.tasks.Add(1)
+	b.tasksMu.Unlock()
+	defer b.tasks.Done()
+	task()
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// fail stops all writing, for good. What was acknowledged is in the journal for the next start.
+func (b *Broker) fail(err error) {
+	b.failOnce.Do(func() {
+		b.logger.Error("the broker can no longer write", "error", err)
+		b.failure = err
+		close(b.failed)
+		b.stop()
+	})
+}
+
+// Failed is closed if the broker can no longer write. Err then says why.
+func (b *Broker) Failed() <-chan struct{} { return b.failed }
+
+// Err returns why the broker failed, or nil.
+func (b *Broker) Err() error {
+	if isClosed(b.failed) {
+		return b.failure
+	}
+	return nil
+}
+
+// Stats are a broker's counters since it was opened.
+type Stats struct {
+	Checkpoints uint64
+	// Syncs counts the journal's.
+	Syncs  uint64
+	Topics int
+}
+
+// Stats returns the broker's counters.
+func (b *Broker) Stats() Stats {
+	return Stats{Checkpoints: b.checkpoints.count.Load(), Syncs: b.pipeline.syncs.Load(), Topics: b.registry.count()}
+}
+
+// Close answers what was submitted, takes a last checkpoint and releases the data directory.
+func (b *Broker) Close() error { return b.closeOnce() }
+
+func (b *Broker) close() error {
+	b.tasksMu.Lock()
+	close(b.closing)
+	b.tasksMu.Unlock()
+	b.stop()
+
+	b.pipeline.close()
+	b.tasks.Wait()
+	for _, t := range b.Topics() {
+		t.suspend()
+	}
+	return errors.Join(b.checkpoints.close(), b.closeStores())
+}
+
+func (b *Broker) closeStores() (err error) {
+	if b.journal != nil {
+		err = b.journal.Close()
+	}
+	if b.index != nil {
+		for _, s := range b.shards {
+			s.keys.Close()
+		}
+		b.segments.Close()
+		err = errors.Join(err, b.index.Close())
+	}
+	return errors.Join(err, b.claim.Close())
+}

@@ -1,0 +1,41 @@
+package broker
+
+// A record's data is the time (8 bytes, little-endian Unix nanoseconds) and then commands. A command
+// is its opcode, a topic id, and the fields listed here, as package varint writes them.
+const recordTimeBytes = 8
+
+// opcode values are stored.
+type opcode uint8
+
+const (
+	// In the meta shard.
+	opClaim   opcode = iota + 1 // claim as JSON; topic id 0 asks for a new one
+	opRelease                   //
+
+	opCreateTopic // config as JSON
+	opUpdateTopic // config as JSON
+	opDeleteTopic //
+
+	opAppend        // queue, dialect, subject, header, body, options
+	opReleaseStaged // count, then each one's held sequence and options
+	opRemove        // sequence, erase
+	opPurge         // Purge as JSON
+	opExpire        //
+	opFire          // timer's due time, kind, sequence, and when to fire again
+
+	opCommitOffset // door, name, queue, offset
+
+	opCreateGroup // storedGroup as JSON
+	// The rest go on with a group id.
+	opUpdateGroup // config as JSON
+	opDeleteGroup //
+	opLeased      // time, number of the first delivery, count, then each run's first sequence and length
+	opAdmitted    // count, then each one's sequence and key
+	opGrant       // most leases to grant
+	opUngrant     // count, then sequences
+	opAck         // first sequence, count (4 bytes, little-endian, so that it can grow in place)
+	opNak         // sequence, delay
+	opExtend      // sequence
+	opTerminate   // sequence, reason
+	opNakAll      //
+)

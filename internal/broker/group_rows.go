@@ -1,0 +1,56 @@
+package broker
+
+import (
+	"encoding/json"
+
+	"example.com/tribus/internal/store/varint"
+)
+
+func (t *Topic) cutGroups(rows rowWriter) {
+	for _, id := range t.deletedGroups {
+		rows.Delete(withNumber(t.stateKey(partGroup), id))
+		rows.Delete(withNumber(t.stateKey(partLeases), id))
+	}
+	t.deletedGroups = nil
+	for _, g := range t.groups.byID {
+		if g.configChanged && g.journaled() {
+			stored := storeGroup(g.Config(), g.start)
+			stored.Created = g.created
+			rows.Set(withNumber(t.stateKey(partGroup), g.id), mustJSON(stored))
+		}
+		if g.changed && g.journaled() {
+			rows.Set(withNumber(t.stateKey(partLeases), g.id), g.appendProgress(nil))
+		}
+		g.changed, g.configChanged = false, false
+		g.leases.shrink()
+	}
+}
+
+func (t *Topic) restoreGroup(id groupID, row []byte) error {
+	stored := storedGroup{Config: new(GroupConfig)}
+	if err := json.Unmarshal(row, &stored); err != nil {
+		return err
+	}
+	_, err := t.addGroup(id, stored)
+	return err
+}
+
+func (g *Group) appendProgress(dst []byte) []byte {
+	dst = varint.AppendAll(dst, uint64(g.next), uint64(g.lastDelivered), g.deliveries)
+	var previous Seq
+	for l := range g.leases.all {
+		dst = varint.AppendAll(dst, uint64(l.seq-previous), uint64(l.deadline), l.firstNumber, l.key, uint64(l.attempts))
+		previous = l.seq
+	}
+	return dst
+}
+
+func (g *Group) restoreProgress(row []byte) error {
+	r := varint.NewReader(row)
+	g.next, g.lastDelivered, g.deliveries = Seq(r.Uint()), Seq(r.Uint()), r.Uint()
+	for seq := Seq(0); r.More(); {
+		seq += Seq(r.Uint())
+		g.leases.add(lease{seq: seq, deadline: r.Int(), firstNumber: r.Uint(), key: r.Uint(), attempts: uint32(r.Uint())})
+	}
+	return r.Err()
+}

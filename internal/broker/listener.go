@@ -1,0 +1,75 @@
+package broker
+
+import "time"
+
+// Listener hears of what no command of its own caused. Any field may be nil. Except for Woken, each
+// runs before the batch that caused it is done, under the same rules as Submit's done.
+type Listener struct {
+	// TopicChanged is told of a topic that was created, updated or deleted.
+	TopicChanged func(*Topic)
+	// Stored is told of new messages that did not come through NATS, and of all new messages in a
+	// topic whose config says Announce. They are valid during the call.
+	Stored func([]Stored)
+	// GaveUp is told of a message that has used up its attempts.
+	GaveUp func(g *Group, seq Seq, attempts int)
+	// Woken is told of a message whose AppendOptions.WakeAt has come, if it is still there. What it
+	// adds to the batch for that topic takes effect once, together with the end of the timer. It
+	// returns when to be woken again, or the zero time.
+	Woken func(t *Topic, r *Record, then *Batch) (again time.Time)
+}
+
+// Stored is a message that has just committed.
+type Stored struct {
+	Topic *Topic
+	Record
+	// PreviousOnSubject is the sequence of the last message before it with the same subject, or zero.
+	PreviousOnSubject Seq
+}
+
+// Listen sets the broker's one listener.
+func (b *Broker) Listen(l Listener) {
+	b.listener.Store(&l)
+	signal(b.scheduler.wake)
+}
+
+// effects is what a round has to tell others, once no shard is locked.
+type effects struct {
+	topics []*Topic
+	stored []Stored
+	gaveUp []givenUp
+	woken  []func()
+}
+
+type givenUp struct {
+	group    *Group
+	seq      Seq
+	attempts int
+}
+
+func (e *effects) announce(b *Broker) {
+	if l := b.listener.Load(); l != nil {
+		for _, t := range e.topics {
+			if l.TopicChanged != nil {
+				l.TopicChanged(t)
+			}
+		}
+		if len(e.stored) > 0 && l.Stored != nil {
+			l.Stored(e.stored)
+		}
+		for _, g := range e.gaveUp {
+			if l.GaveUp != nil {
+				l.GaveUp(g.group, g.seq, g.attempts)
+			}
+		}
+	}
+	clear(e.stored)
+	e.topics, e.stored, e.gaveUp = nil, e.stored[:0], nil
+}
+
+func (e *effects) wake() {
+	for _, wake := range e.woken {
+		wake()
+	}
+	clear(e.woken)
+	e.woken = e.woken[:0]
+}

@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"example.com/tribus/internal/store/varint"
+)
+
+// groupOffsets is all the state of a group with offsets: a number for each queue, which its members
+// set as they please.
+type groupOffsets struct {
+	// next holds each queue's committed offset plus one, so that zero means none.
+	next    []Offset
+	changed bool
+}
+
+// of returns the oldest offset that the group has yet to consume.
+func (g *groupOffsets) of(q Queue) Offset {
+	if int(q) >= len(g.next) {
+		return 0
+	}
+	return max(g.next[q], 1) - 1
+}
+
+func appendGroupName(dst []byte, name GroupName) []byte {
+	return varint.AppendBytes(varint.AppendBytes(dst, name.Door), name.Name)
+}
+
+func readGroupName(r *varint.Reader) GroupName {
+	return GroupName{string(r.Bytes()), string(r.Bytes())}
+}
+
+// CommitOffset records the next offset that a group will consume from a queue. It makes the group
+// if need be.
+func (b *Batch) CommitOffset(t *Topic, group GroupName, q Queue, offset Offset) {
+	if err := validateName("group", group.Name); err != nil {
+		b.refuse(err)
+		return
+	}
+	p := b.beginFor(t, opCommitOffset)
+	p.data = varint.Append(varint.Append(appendGroupName(p.data, group), q), min(offset, never))
+	b.bytes += len(group.Name)
+}
+
+func (a *applier) applyCommitOffset(t *Topic) {
+	name, q, offset := readGroupName(&a.in), int(Queue(a.in.Uint())), Offset(a.in.Uint())
+	result := a.resultFor(t)
+	if result == nil {
+		return
+	}
+	g := t.offsets[name]
+	switch {
+	case q >= t.Config().Queues:
+		result.Err = ErrNoSuchQueue
+		return
+	case g == nil && len(t.offsets) >= MaxGroupsPerTopic:
+		result.Err = ErrTooManyGroups
+		return
+	case g == nil:
+		g = t.addOffsets(name)
+	}
+	if missing := q + 1 - len(g.next); missing > 0 {
+		g.next = append(g.next, make([]Offset, missing)...)
+	}
+	g.next[q], g.changed = offset+1, true
+}
+
+func (t *Topic) addOffsets(name GroupName) *groupOffsets {
+	if t.offsets == nil {
+		t.offsets = map[GroupName]*groupOffsets{}
+	}
+	g := new(groupOffsets)
+	t.offsets[name] = g
+	return g
+}
+
+// CommittedOffset returns what a group last committed for a queue, if anything.
+func (t *Topic) CommittedOffset(group GroupName, q Queue) (Offset, bool) {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	g := t.offsets[group]
+	if g == nil || int(q) >= len(g.next) || g.next[q] == 0 {
+		return 0, false
+	}
+	return g.of(q), true
+}
+
+func (t *Topic) cutOffsets(rows rowWriter) {
+	for name, g := range t.offsets {
+		if !g.changed {
+			continue
+		}
+		var row []byte
+		for _, next := range g.next {
+			row = varint.Append(row, next)
+		}
+		rows.Set(appendGroupName(t.stateKey(partOffsets), name), row)
+		g.changed = false
+	}
+}
+
+func (t *Topic) restoreOffsets(key, row []byte) error {
+	g := t.addOffsets(readGroupName(varint.NewReader(key)))
+	r := varint.NewReader(row)
+	for r.More() {
+		g.next = append(g.next, Offset(r.Uint()))
+	}
+	return r.Err()
+}

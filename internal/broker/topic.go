@@ -1,0 +1,133 @@
+package broker
+
+import (
+	"hash/fnv"
+	"sync"
+	"sync/atomic"
+
+	"example.com/tribus/internal/store/keyed"
+	"example.com/tribus/internal/store/segment"
+)
+
+// Topic is a named log of messages, with the groups that consume it. Any goroutine may use it.
+type Topic struct {
+	broker  *Broker
+	shard   *shard
+	id      topicID
+	created int64
+	config  atomic.Pointer[TopicConfig]
+	deleted atomic.Bool
+	// log holds the messages, and held those that are in no queue yet.
+	log, held *segment.Log
+	blocks    atomic.Pointer[[]block]
+	// heldBack is set while a group keeps a message past the topic's default limits.
+	heldBack atomic.Pointer[holdup]
+	// groupAdmin makes the check for a group's name and its creation one step.
+	groupAdmin sync.Mutex
+
+	// The shard's mutex guards the rest.
+	topicState
+	subjects *keyed.Table[subjectState]
+	ids      [2]*keyed.Table[seenID]
+	groups   groupSet
+	offsets  map[GroupName]*groupOffsets
+	waiters  waiters
+	expiry   alarm
+	// expiring is set while an expire command is on its way.
+	expiring bool
+
+	// Apply's own.
+	cursor, heldCursor segment.Cursor
+	isDeleted          bool
+	touched, appended  bool
+	damageReported     bool
+
+	// What the next checkpoint must record.
+	changed, configChanged bool
+	checkpointedBlocks     int
+	deletedGroups          []groupID
+}
+
+// topicState is the part of a topic's state that is small enough to record whole. It is stored as JSON.
+type topicState struct {
+	Subjects uint64 `json:",omitempty"`
+	// LastID is the id of the last message, if it had one.
+	LastID []byte `json:",omitempty"`
+	IDs    idGenerations
+	// OldestTime is not above the time of the oldest message that can age.
+	OldestTime int64
+	// AgedBelow is a sequence below which only ageless messages are left.
+	AgedBelow  Seq     `json:",omitempty"`
+	HasAgeless bool    `json:",omitempty"`
+	LastGroup  groupID `json:",omitempty"`
+	// Sources holds how far each source has been copied.
+	Sources map[string]Seq `json:",omitempty"`
+}
+
+func newTopic(b *Broker, s *shard, id topicID, created int64, config *TopicConfig) *Topic {
+	t := &Topic{broker: b, shard: s, id: id, created: created}
+	t.config.Store(config)
+	t.OldestTime = created
+	t.blocks.Store(new([]block))
+	var logRows, heldRows []byte
+	if !s.volatile() {
+		logRows, heldRows = t.stateKey(partLog), t.stateKey(partHeldLog)
+	}
+	t.log = b.segments.NewLog(segment.LogID(2*id), logRows)
+	t.held = b.segments.NewLog(segment.LogID(2*id+1), heldRows)
+	t.cursor, t.heldCursor = t.log.Cursor(0), t.held.Cursor(0)
+	t.openTables()
+	s.topics[id] = t
+	b.registry.put(t)
+	return t
+}
+
+func (t *Topic) openTables() {
+	keys := t.shard.keys
+	t.subjects = keyed.NewTable(keys, &subjectCodec, t.tableKey(tableSubjects), t.Subjects > 0)
+	for i := range t.ids {
+		t.ids[i] = keyed.NewTable(keys, &seenIDCodec, t.tableKey(tableMessageID+byte(i)), t.IDs.Used[i])
+	}
+}
+
+// resume starts a recovered topic's timers, and suspend stops them.
+func (t *Topic) resume() {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	t.armExpiry()
+	for _, g := range t.groups.byID {
+		g.resume()
+	}
+}
+
+func (t *Topic) suspend() {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	t.expiry.stop()
+	for _, g := range t.groups.byID {
+		g.alarm.stop()
+	}
+}
+
+// Name returns the topic's name.
+func (t *Topic) Name() string { return t.Config().Name }
+
+// Config returns the topic's settings, which must not be changed. An update gives a new pointer.
+func (t *Topic) Config() *TopicConfig { return t.config.Load() }
+
+// Created returns when the topic was made, in Unix nanoseconds.
+func (t *Topic) Created() int64 { return t.created }
+
+// Deleted reports whether the topic is gone. A later one of the same name is another Topic.
+func (t *Topic) Deleted() bool { return t.deleted.Load() }
+
+// QueueFor returns the queue for messages that must keep their order because they share a key.
+func (t *Topic) QueueFor(key []byte) Queue { return Queue(hashKey(key) % uint64(t.Config().Queues)) }
+
+// hashKey is stored, and decides queues, so it can never change.
+func hashKey(key []byte) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write(key)
+	// FNV's low bits depend only on the low bits of each byte.
+	return h.Sum64() ^ h.Sum64()>>32
+}
