@@ -1,0 +1,132 @@
+package rocketmq
+
+import (
+	"cmp"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/remoting"
+)
+
+// maxCommitsInFlight bounds the reads of one connection that await a sync.
+// Past it the connection is not read, so a slow disk slows senders instead of
+// refusing them.
+const maxCommitsInFlight = 4
+
+// commit is the requests of one read that change stored state: their commands,
+// and what is needed to answer them once those are durable.
+type commit struct {
+	batch    *broker.Batch
+	offsets  int64 // how many of the commands store an offset
+	requests []awaitedRequest
+
+	header, ids, answers []byte // scratch
+}
+
+// awaitedRequest is a request whose answer depends on the commands
+// [first, end) of its commit.
+type awaitedRequest struct {
+	header     remoting.Header
+	first, end int
+	isSend     bool
+	refused    error // a refused send keeps its place among the answers
+}
+
+func newCommit(b *broker.Broker) *commit { return &commit{batch: b.NewBatch()} }
+
+// await has r answered from the commands added since r.first.
+func (cm *commit) await(r awaitedRequest) {
+	r.end = cm.batch.Len()
+	cm.requests = append(cm.requests, r)
+}
+
+func (cm *commit) reset() {
+	cm.batch.Reset()
+	clear(cm.requests)
+	cm.offsets, cm.requests = 0, cm.requests[:0]
+}
+
+// committer pipelines one connection's commits. Its methods belong to the
+// reading goroutine, except finish.
+type committer struct {
+	conn     *conn
+	filling  *commit
+	slots    chan struct{}
+	inFlight sync.WaitGroup
+	// unsettledOffsets counts offsets that are added but not yet applied.
+	unsettledOffsets atomic.Int64
+}
+
+func newCommitter(c *conn) *committer {
+	return &committer{conn: c, slots: make(chan struct{}, maxCommitsInFlight)}
+}
+
+// current returns the commit of the read in hand.
+func (cs *committer) current() *commit {
+	if cs.filling == nil {
+		cs.filling = cs.conn.server.commits.Get().(*commit)
+	}
+	return cs.filling
+}
+
+func (cs *committer) submit() {
+	cm := cs.filling
+	if cm == nil {
+		return
+	}
+	cs.filling = nil
+	cs.slots <- struct{}{}
+	cs.inFlight.Add(1)
+	cm.batch.Submit(func() { cs.finish(cm) })
+}
+
+// settle returns once everything received so far is applied and answered.
+func (cs *committer) settle() {
+	cs.submit()
+	cs.inFlight.Wait()
+}
+
+// finish runs on the broker's goroutine, and must not block.
+func (cs *committer) finish(cm *commit) {
+	cs.unsettledOffsets.Add(-cm.offsets)
+	cm.answers = cm.answers[:0]
+	results := cm.batch.Results()
+	for _, r := range cm.requests {
+		cm.appendAnswer(r, results[r.first:r.end], cs.conn.storeHost)
+	}
+	cs.conn.write(cm.answers)
+	cm.reset()
+	cs.conn.server.commits.Put(cm)
+	<-cs.slots
+	cs.inFlight.Done()
+}
+
+func (cm *commit) appendAnswer(r awaitedRequest, results []broker.Result, storeHost netip.AddrPort) {
+	switch err := cmp.Or(r.refused, failure(results)); {
+	case r.header.IsOneWay():
+	case err != nil:
+		cm.answers = appendError(cm.answers, r.header, err)
+	case r.isSend:
+		cm.appendSendAnswer(r.header, results, storeHost)
+	default:
+		cm.answers = remoting.AppendResponse(cm.answers, r.header, remoting.Success, "", nil)
+	}
+}
+
+// failure returns the first error among one request's results. A topic's own
+// limits can refuse a part of a batch, and the sender must learn of the rest.
+func failure(results []broker.Result) (err error) {
+	stored := 0
+	for i := range results {
+		if results[i].Err == nil {
+			stored++
+		}
+		err = cmp.Or(err, results[i].Err)
+	}
+	if err != nil && stored > 0 {
+		return refuse(remoting.MessageIllegal, "only %d of the batch's %d messages were stored: %v", stored, len(results), err)
+	}
+	return err
+}

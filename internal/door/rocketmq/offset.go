@@ -1,0 +1,153 @@
+package rocketmq
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/remoting"
+)
+
+// youngQueueAge is how long a new group starts a queue at its first message,
+// whatever start position it has set. Upstream does so for as long as that
+// message is in the page cache, and programs that send first and subscribe
+// later rely on it.
+const youngQueueAge = time.Hour
+
+func (c *conn) updateOffset(cmd *remoting.Command) error {
+	group, err := groupOf(cmd)
+	if err != nil {
+		return err
+	}
+	q, err := c.server.queueOf(cmd)
+	if err != nil {
+		return err
+	}
+	added, err := c.addOffset(cmd, group, q)
+	switch {
+	case err != nil:
+		return err
+	case added:
+		cm := c.commits.current()
+		cm.await(awaitedRequest{header: cmd.Header, first: cm.batch.Len() - 1})
+	default:
+		c.answer(cmd.Header, nil)
+	}
+	return nil
+}
+
+// addOffset adds the request's commitOffset to the current commit, unless
+// storing it would change nothing: idle consumers repeat theirs every 5 seconds.
+func (c *conn) addOffset(cmd *remoting.Command, group string, q queue) (added bool, err error) {
+	args := cmd.Args()
+	offset := args.Int64("commitOffset")
+	switch {
+	case args.Err() != nil:
+		return false, invalid(args.Err())
+	case offset < 0:
+		return false, refuse(remoting.InvalidParameter, "commitOffset is negative")
+	case q.topic == nil && offset > 0:
+		return false, refuse(remoting.InvalidParameter, "the retry topic is empty, so it has no offset %d", offset)
+	case q.topic == nil:
+		return false, nil
+	}
+	// An offset still on its way could replace the stored one, so this check
+	// comes first.
+	if c.commits.unsettledOffsets.Load() == 0 {
+		if stored, ok := q.committed(group); ok && stored == offset {
+			return false, nil
+		}
+	}
+	cm := c.commits.current()
+	cm.batch.CommitOffset(q.topic, groupName(group), q.id, broker.Offset(offset))
+	cm.offsets++
+	c.commits.unsettledOffsets.Add(1)
+	return true, nil
+}
+
+func (c *conn) queryOffset(cmd *remoting.Command) error {
+	group, err := groupOf(cmd)
+	if err != nil {
+		return err
+	}
+	q, err := c.server.queueOf(cmd)
+	if err != nil {
+		return err
+	}
+	if c.commits.unsettledOffsets.Load() > 0 {
+		c.commits.settle() // clients commit one-way, and then read it back
+	}
+	offset, found := q.committed(group)
+	if !found && string(cmd.Field("setZeroIfNotFound")) != "false" {
+		if found, err = q.isYoung(); err != nil {
+			return err
+		}
+	}
+	if !found {
+		return refuse(remoting.QueryNotFound, "the group %s has no offset for this queue", group)
+	}
+	c.answerInt(cmd.Header, "offset", offset)
+	return nil
+}
+
+func (q queue) isYoung() (bool, error) {
+	if first, next := q.bounds(); first > 0 || next == 0 {
+		return next == 0, nil
+	}
+	oldest, err := q.oldest()
+	return time.Since(oldest) < youngQueueAge, err
+}
+
+func (c *conn) searchOffset(cmd *remoting.Command) error {
+	q, err := c.server.queueOf(cmd)
+	if err != nil {
+		return err
+	}
+	args := cmd.Args()
+	const maxMillis = math.MaxInt64/int64(time.Millisecond) - 1
+	at := time.UnixMilli(min(max(args.Int64("timestamp"), 0), maxMillis))
+	if err := args.Err(); err != nil {
+		return invalid(err)
+	}
+	// The upper boundary is the last message at or before the time.
+	upper := bytes.EqualFold(cmd.Field("boundaryType"), []byte("upper"))
+	if upper {
+		at = at.Add(time.Millisecond)
+	}
+	offset, err := q.offsetAt(at)
+	if err != nil {
+		return err
+	}
+	if first, _ := q.bounds(); upper {
+		offset = max(offset-1, first)
+	}
+	c.answerInt(cmd.Header, "offset", offset)
+	return nil
+}
+
+func (c *conn) queueBound(cmd *remoting.Command) error {
+	q, err := c.server.queueOf(cmd)
+	if err != nil {
+		return err
+	}
+	offset, next := q.bounds()
+	if cmd.Code == remoting.GetMaxOffset {
+		offset = next
+	}
+	c.answerInt(cmd.Header, "offset", offset)
+	return nil
+}
+
+func (c *conn) earliestStoreTime(cmd *remoting.Command) error {
+	q, err := c.server.queueOf(cmd)
+	if err != nil {
+		return err
+	}
+	oldest, err := q.oldest()
+	if err != nil {
+		return err
+	}
+	c.answerInt(cmd.Header, "timestamp", max(oldest.UnixMilli(), -1))
+	return nil
+}

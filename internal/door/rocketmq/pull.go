@@ -1,0 +1,213 @@
+package rocketmq
+
+import (
+	"sync"
+	"time"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/remoting"
+)
+
+// Bits of a pull's sysFlag.
+const (
+	pullCommits = 1 << iota
+	pullMayWait
+	pullHasSubscription
+	pullHasClassFilter
+)
+
+const (
+	maxPullWait     = time.Minute
+	maxPullMessages = 1024
+	// maxPullBytes bounds an answer, unless its first message is larger.
+	maxPullBytes = 256 << 10
+	// These bound the work of a pull whose filter matches little.
+	maxScannedMessages = 4096
+	maxScannedBytes    = 16 << 20
+)
+
+// pull is a request for messages, from its arrival to its answer.
+type pull struct {
+	header                remoting.Header
+	group                 string
+	queueName             queueName
+	offset                int64
+	maxMessages, maxBytes int
+	deadline              time.Time // until when it may be parked
+
+	// subscription is the request's own. Without one, the filter is looked up
+	// on each attempt, so a parked pull never uses one that has been replaced.
+	subscription *subscriptionData
+	subVersion   int64
+
+	parked  bool   // guarded by puller.mu
+	unwatch func() // owned by the puller's worker; nil until first parked
+}
+
+func (c *conn) pull(cmd *remoting.Command) error {
+	p, sysFlag, err := readPull(cmd)
+	if err != nil {
+		return err
+	}
+	q, err := c.server.queue(p.queueName)
+	if err != nil {
+		return err
+	}
+	// Only now: by the time a parked pull wakes, its offset is stale.
+	if sysFlag&pullCommits != 0 {
+		if _, err := c.addOffset(cmd, p.group, q); err != nil {
+			return err
+		}
+	}
+	if cmd.IsOneWay() {
+		return nil
+	}
+	return c.pulls.add(p)
+}
+
+func readPull(cmd *remoting.Command) (p *pull, sysFlag int32, err error) {
+	args := cmd.Args()
+	p = &pull{
+		header:      cmd.Header,
+		group:       string(args.Bytes("consumerGroup")),
+		queueName:   readQueueName(&args),
+		offset:      args.Int64("queueOffset"),
+		maxMessages: min(int(args.Int32("maxMsgNums")), maxPullMessages),
+		maxBytes:    maxPullBytes,
+		subVersion:  args.OptionalInt64("subVersion"),
+	}
+	if limit := int(args.OptionalInt32("maxMsgBytes")); limit > 0 {
+		p.maxBytes = min(limit, maxPullBytes)
+	}
+	sysFlag = args.Int32("sysFlag")
+	if sysFlag&pullMayWait != 0 {
+		millis := min(max(args.OptionalInt64("suspendTimeoutMillis"), 0), maxPullWait.Milliseconds())
+		p.deadline = time.Now().Add(time.Duration(millis) * time.Millisecond)
+	}
+	// Without this flag the Go client says TAG whatever its filter is.
+	if sysFlag&(pullHasSubscription|pullHasClassFilter) != 0 {
+		p.subscription = &subscriptionData{
+			Expression:     string(cmd.Field("subscription")),
+			ExpressionType: string(cmd.Field("expressionType")),
+			ClassFilter:    sysFlag&pullHasClassFilter != 0,
+		}
+		if err := p.subscription.parse().err; err != nil {
+			return nil, 0, err
+		}
+	}
+	switch {
+	case args.Err() != nil:
+		return nil, 0, invalid(args.Err())
+	case p.maxMessages <= 0:
+		return nil, 0, refuse(remoting.InvalidParameter, "maxMsgNums must be positive")
+	}
+	return p, sysFlag, checkGroupName(p.group)
+}
+
+func (c *conn) filterFor(p *pull) (tagFilter, error) {
+	if p.subscription != nil {
+		return p.subscription.parse().filter, nil
+	}
+	sub, found := c.server.members.subscription(c, p.group, p.queueName.topic)
+	switch {
+	case !found:
+		if p.unwatch == nil {
+			// The client has probably reconnected. A rebalance makes it send
+			// now the heartbeat that could be 30 seconds away.
+			c.notifyGroupChanged(p.group)
+		}
+		return nil, refuse(remoting.SubscriptionNotExist, "no heartbeat on this connection has subscribed %s to %q", p.group, p.queueName.topic)
+	case sub.version < p.subVersion:
+		return nil, refuse(remoting.SubscriptionNotLatest, "the subscription is newer than that of the last heartbeat")
+	}
+	return sub.filter, sub.err
+}
+
+// pullResult is what one attempt at a pull found.
+type pullResult struct {
+	code        remoting.Code
+	resumeAt    int64
+	first, next int64 // the queue's bounds
+}
+
+// pullBuffers are pooled, so that a connection with only parked pulls holds none.
+type pullBuffers struct{ messages, properties, frame []byte }
+
+var pullBufferPool = sync.Pool{New: func() any { return new(pullBuffers) }}
+
+// attempt answers p, or reports the queue on which it should wait.
+func (c *conn) attempt(p *pull) (q queue, answered bool, err error) {
+	if q, err = c.server.queue(p.queueName); err != nil {
+		return q, false, err
+	}
+	filter, err := c.filterFor(p)
+	if err != nil {
+		return q, false, err
+	}
+	buffers := pullBufferPool.Get().(*pullBuffers)
+	defer pullBufferPool.Put(buffers)
+	result, err := c.scan(q, p, filter, buffers)
+	if err != nil {
+		return q, false, err
+	}
+
+	// A parked pull that only unwanted messages have woken goes back to sleep.
+	caughtUp := result.code == remoting.PullNotFound ||
+		result.code == remoting.PullRetryImmediately && result.resumeAt >= result.next && p.unwatch != nil
+	if caughtUp && time.Now().Before(p.deadline) {
+		p.offset = result.resumeAt
+		return q, false, nil
+	}
+
+	f := remoting.StartFrame(buffers.frame[:0], p.header.Response(result.code), "")
+	f.Int("nextBeginOffset", result.resumeAt)
+	f.Int("minOffset", result.first)
+	f.Int("maxOffset", max(result.next, result.resumeAt))
+	f.Int("suggestWhichBrokerId", 0)
+	buffers.frame = f.Finish(buffers.messages)
+	c.write(buffers.frame)
+	return q, true, nil
+}
+
+// scan gathers the messages that p asks for into buffers.messages.
+func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (pullResult, error) {
+	buffers.messages = buffers.messages[:0]
+	first, next := q.bounds()
+	result := pullResult{remoting.PullNotFound, min(max(p.offset, first), next), first, next}
+	if result.resumeAt != p.offset {
+		result.code = remoting.PullOffsetMoved
+	}
+	if result.resumeAt != p.offset || p.offset == next {
+		return result, nil
+	}
+
+	encoder := recordEncoder{topic: q.topic, topicName: p.queueName.topic, storeHost: c.storeHost, properties: buffers.properties}
+	var found, scanned, scannedBytes int
+	more := true
+	err := q.read(p.offset, func(r *broker.Record) bool {
+		if filter.matches(&r.Message) {
+			if found > 0 && len(buffers.messages)+len(r.Header)+len(r.Body) > p.maxBytes {
+				more = false
+				return false
+			}
+			buffers.messages = encoder.append(buffers.messages, r)
+			found++
+		}
+		result.resumeAt = int64(r.Offset) + 1
+		scanned++
+		scannedBytes += len(r.Header) + len(r.Body)
+		more = found < p.maxMessages && scanned < maxScannedMessages && scannedBytes < maxScannedBytes
+		return more
+	})
+	buffers.properties = encoder.properties
+	if more && err == nil {
+		result.resumeAt = max(result.resumeAt, next) // the rest was deleted
+	}
+	if found > 0 {
+		// What precedes a damaged record is delivered; the next pull reports it.
+		result.code = remoting.Success
+		return result, nil
+	}
+	result.code = remoting.PullRetryImmediately
+	return result, err
+}

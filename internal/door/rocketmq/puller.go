@@ -1,0 +1,162 @@
+package rocketmq
+
+import (
+	"sync"
+	"time"
+
+	"example.com/tribus/internal/door/rocketmq/remoting"
+)
+
+// A consumer parks one pull for each queue that it owns.
+const (
+	maxPullsPerConn = 1 << 13
+	maxPulls        = 1 << 16
+)
+
+// puller holds one connection's unanswered pulls. Each is ready, being
+// attempted or parked. One worker attempts the ready ones in turn, so disk
+// reads hold up neither the connection's reader nor the broker, and it runs
+// only while there are some.
+type puller struct {
+	conn    *conn
+	closed  chan struct{} // closed under mu
+	working sync.WaitGroup
+
+	mu        sync.Mutex
+	open      map[*pull]struct{}
+	ready     []*pull
+	hasWorker bool
+}
+
+func newPuller(c *conn) *puller {
+	return &puller{conn: c, closed: make(chan struct{}), open: make(map[*pull]struct{})}
+}
+
+func (ps *puller) add(p *pull) error {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if total := &ps.conn.server.openPulls; total.Add(1) > maxPulls || len(ps.open) >= maxPullsPerConn {
+		total.Add(-1)
+		return refuse(remoting.SystemError, "too many pulls are waiting: at most %d on a connection and %d in all", maxPullsPerConn, maxPulls)
+	}
+	ps.open[p] = struct{}{}
+	ps.enqueue(p)
+	return nil
+}
+
+// wake never blocks, and may be called for a pull in any state.
+func (ps *puller) wake(p *pull) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p.parked && !ps.isClosed() {
+		p.parked = false
+		ps.enqueue(p)
+	}
+}
+
+func (ps *puller) enqueue(p *pull) {
+	ps.ready = append(ps.ready, p)
+	if !ps.hasWorker {
+		ps.hasWorker = true
+		ps.working.Go(ps.work)
+	}
+}
+
+func (ps *puller) work() {
+	for ready := ps.takeReady(); len(ready) > 0; ready = ps.takeReady() {
+		for _, p := range ready {
+			if !ps.awaitRoom() {
+				return
+			}
+			ps.serve(p)
+		}
+	}
+}
+
+func (ps *puller) takeReady() (ready []*pull) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ready, ps.ready = ps.ready, nil
+	ps.hasWorker = len(ready) > 0
+	return ready
+}
+
+// awaitRoom paces answers to the client, so that one which owns many full
+// queues does not overflow its outbox. It returns false once closed.
+func (ps *puller) awaitRoom() bool {
+	if out := ps.conn.out; out.Congested() {
+		room := make(chan struct{})
+		defer out.NotifyRoom(func() { close(room) })()
+		select {
+		case <-room:
+		case <-ps.closed:
+		}
+	}
+	return !ps.isClosed()
+}
+
+func (ps *puller) serve(p *pull) {
+	p.stopWatching()
+	switch q, answered, err := ps.conn.attempt(p); {
+	case err != nil:
+		ps.conn.answerError(p.header, err)
+		ps.remove(p)
+	case answered:
+		ps.remove(p)
+	default:
+		ps.park(p, q)
+	}
+}
+
+func (ps *puller) park(p *pull, q queue) {
+	ps.mu.Lock()
+	p.parked = true
+	ps.mu.Unlock()
+
+	wake := func() { ps.wake(p) }
+	timer := time.AfterFunc(time.Until(p.deadline), wake)
+	stop := q.notify(p.offset, wake)
+	p.unwatch = sync.OnceFunc(func() {
+		timer.Stop()
+		stop()
+	})
+}
+
+func (p *pull) stopWatching() {
+	if p.unwatch != nil {
+		p.unwatch()
+	}
+}
+
+func (ps *puller) remove(p *pull) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	delete(ps.open, p)
+	ps.conn.server.openPulls.Add(-1)
+}
+
+// close answers the remaining pulls with an error. Told that nothing was
+// found, a client would pull again at once and wait 30 seconds for a reply.
+func (ps *puller) close() {
+	ps.mu.Lock()
+	close(ps.closed)
+	ps.mu.Unlock()
+	ps.working.Wait()
+
+	var answers []byte
+	for p := range ps.open {
+		p.stopWatching()
+		answers = remoting.AppendResponse(answers, p.header, remoting.ServiceNotAvailable, "the connection is closing", nil)
+		ps.remove(p)
+	}
+	ps.conn.write(answers)
+}
+
+func (ps *puller) isClosed() bool {
+	select {
+	case <-ps.closed:
+		return true
+	default:
+		return false
+	}
+}
