@@ -1,0 +1,107 @@
+package reply
+
+import (
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/router"
+)
+
+// Answerer renders the answer to a command. To cost no allocation, it is a pointer or has no size.
+type Answerer interface {
+	// AppendAnswer appends the answer's body, or reports that none is to be sent. note is what was
+	// given to [Pending.Answer]. It runs under the rules for the done of [broker.Batch.Submit].
+	AppendAnswer(dst, note []byte, r *broker.Result) (body []byte, send bool)
+}
+
+// Pending is what one connection has asked for since its last Flush. It copies whatever it is given.
+type Pending struct {
+	// Batch takes the commands. The Gatherer submits it.
+	Batch *broker.Batch
+
+	gatherer *Gatherer
+	from     *connection
+	answers  []answer
+	// arena holds each answer's subject and note, one after another.
+	arena    []byte
+	requests []request
+
+	done func()
+	out  *router.Publisher
+	body []byte
+}
+
+type answer struct {
+	// by is nil if the note is the answer.
+	by                      Answerer
+	command                 int32
+	subjectBytes, noteBytes int32
+}
+
+// maxKeptBytes keeps one burst from pinning memory in the pool.
+const maxKeptBytes = 1 << 20
+
+// Answer has a answer the command that was last added to the Batch, unless to is empty.
+func (p *Pending) Answer(to []byte, a Answerer, note []byte) {
+	if len(to) > 0 {
+		p.answers = append(p.answers, answer{a, int32(p.Batch.Len() - 1), int32(len(to)), int32(len(note))})
+		p.arena = append(append(p.arena, to...), note...)
+	}
+}
+
+// Say sends an answer that needs no command, such as a refusal, in its turn among the others.
+func (p *Pending) Say(to, body []byte) { p.Answer(to, nil, body) }
+
+// Later runs a slow request off the connection's goroutine. It may block, and may send or publish
+// through out, which is flushed when it returns. heldBytes is about how much memory it pins: a
+// connection that is too far ahead of its requests is not read until they catch up.
+func (p *Pending) Later(heldBytes int, run func(out *router.Publisher)) {
+	p.requests = append(p.requests, request{run, requestOverheadBytes + heldBytes})
+}
+
+// Settled reports whether all that the connection has sent so far is applied and answered, so that
+// a quick read may be answered on the spot.
+func (p *Pending) Settled() bool { return p.empty() && p.from.unfinished.Load() == 0 }
+
+func (p *Pending) empty() bool {
+	return p.Batch.Len() == 0 && len(p.answers) == 0 && len(p.requests) == 0
+}
+
+// finish runs once the batch is done.
+func (p *Pending) finish() {
+	p.sendAnswers()
+	g, c := p.gatherer, p.from
+	c.enqueue(g, p.requests)
+	p.recycle()
+	c.unfinished.Add(-1)
+	g.work.Done()
+}
+
+func (p *Pending) sendAnswers() {
+	results, arena := p.Batch.Results(), p.arena
+	for _, a := range p.answers {
+		end := a.subjectBytes + a.noteBytes
+		m := router.Message{Subject: arena[:a.subjectBytes], Body: arena[a.subjectBytes:end]}
+		arena = arena[end:]
+		if a.by != nil {
+			body, send := a.by.AppendAnswer(p.body[:0], m.Body, &results[a.command])
+			if !send {
+				continue
+			}
+			m.Body = body
+			if cap(body) > cap(p.body) {
+				p.body = make([]byte, 0, cap(body))
+			}
+		}
+		p.out.Send(&m)
+	}
+	p.out.Flush()
+}
+
+func (p *Pending) recycle() {
+	p.Batch.Reset()
+	clear(p.answers)
+	clear(p.requests)
+	p.from, p.answers, p.arena, p.requests = nil, p.answers[:0], p.arena[:0], p.requests[:0]
+	if cap(p.arena) <= maxKeptBytes {
+		p.gatherer.pendings.Put(p)
+	}
+}
