@@ -87,6 +87,9 @@ func (a *applier) apply(s *shard, journaled bool, data []byte, out outcomes) (er
 	a.settle()
 	if journaled {
 		s.applied++
+		if observe := a.broker.options.applied; observe != nil {
+			observe(s)
+		}
 	}
 	a.dirtyKeys[s.number] = s.keys.Dirty() + len(s.timers.changes)
 	return nil

@@ -28,6 +28,9 @@ type Options struct {
 	CheckpointBytes  int64
 	// CachedKeys is about how many subjects and message ids are kept in memory.
 	CachedKeys int
+
+	// applied lets a test see a shard after each journaled record, with its mutex held.
+	applied func(*shard)
 }
 
 func (o Options) withDefaults() Options {

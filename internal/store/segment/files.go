@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -65,7 +66,26 @@ func (f *files) acquire(key cacheKey) (*sharedFile, error) {
 	if err != nil {
 		return nil, err
 	}
+	if key.what == segmentSuffix {
+		if err := f.checkHeader(key, file); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
 	return f.share(key, file), nil
+}
+
+func (f *files) checkHeader(key cacheKey, file disk.File) error {
+	var header [fileHeaderBytes]byte
+	if _, err := file.ReadAt(header[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if string(header[:len(fileMagic)]) != fileMagic {
+		return f.corrupt(key, 0, "it is not a segment")
+	}
+	if version := int(binary.LittleEndian.Uint32(header[len(fileMagic):])); version != fileVersion {
+		return &disk.VersionError{File: f.path(key), Found: version, Supported: fileVersion}
+	}
+	return nil
 }
 
 func (f *files) create(key cacheKey) (*sharedFile, error) {

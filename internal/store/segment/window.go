@@ -1,11 +1,6 @@
 package segment
 
-import (
-	"encoding/binary"
-	"sync"
-
-	"example.com/tribus/internal/store/disk"
-)
+import "sync"
 
 // A reader starts with small reads and doubles them for as long as it keeps going.
 const (
@@ -80,6 +75,7 @@ func (w *window) peek() (*Record, error) {
 
 // load makes data begin with a whole record, or leaves it empty at the end of the segment.
 func (w *window) load() error {
+	w.position = max(w.position, fileHeaderBytes)
 	w.log.mu.Lock()
 	data, diskEnd := w.segment.inMemory(w.position)
 	w.log.mu.Unlock()
@@ -91,11 +87,6 @@ func (w *window) load() error {
 		}
 		w.readBytes = min(max(2*w.readBytes, minReadBytes), maxReadBytes)
 		if err := w.read(min(int64(w.readBytes), diskEnd-w.position)); err != nil {
-			return err
-		}
-	}
-	if w.position == 0 {
-		if err := w.skipFileHeader(); err != nil {
 			return err
 		}
 	}
@@ -123,19 +114,6 @@ func (w *window) read(size int64) error {
 		return err
 	}
 	w.data = buf
-	return nil
-}
-
-func (w *window) skipFileHeader() error {
-	data := w.data
-	w.data = nil
-	if len(data) < fileHeaderBytes || string(data[:len(fileMagic)]) != fileMagic {
-		return w.corrupt("it is not a segment")
-	}
-	if version := int(binary.LittleEndian.Uint32(data[len(fileMagic):])); version != fileVersion {
-		return &disk.VersionError{File: w.log.store.files.path(w.file()), Found: version, Supported: fileVersion}
-	}
-	w.data, w.position = data[fileHeaderBytes:], fileHeaderBytes
 	return nil
 }
 
