@@ -70,6 +70,10 @@ type App struct {
 	Port          Port // Number is 0 if the app takes no deliveries
 	Protocol      string
 	ResourcesPath string
+
+	// The tokens are no flags, since any user can list a process's arguments.
+	DaprAPIToken string // demanded of the door's callers, if set
+	AppAPIToken  string // sent to the app, if set
 }
 
 // Default returns the settings of a plain "tribus serve".

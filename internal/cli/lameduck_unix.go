@@ -1,0 +1,11 @@
+//go:build unix
+
+package cli
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func notifyLameDuck(c chan<- os.Signal) { signal.Notify(c, syscall.SIGUSR2) }

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"example.com/tribus/internal/server"
+)
+
+// writePortsFile lists the open endpoints by name. The file appears whole, so a
+// script can poll for it.
+func writePortsFile(path string, endpoints []server.Endpoint) error {
+	// The rename would replace a link or a device, such as /dev/stdout.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	addresses := make(map[string]netip.AddrPort)
+	for _, e := range endpoints {
+		if e.Address.IsValid() {
+			addresses[e.Name] = e.Address
+		}
+	}
+	text, err := json.MarshalIndent(addresses, "", "  ")
+	if err != nil {
+		return err
+	}
+	draft := path + "." + rand.Text()
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(text, '\n'))
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft))
+	}
+	return nil
+}

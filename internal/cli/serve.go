@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/server"
+)
+
+func serveCommand() *cobra.Command {
+	settings := config.Default()
+	settings.App.DaprAPIToken = os.Getenv("DAPR_API_TOKEN")
+	settings.App.AppAPIToken = os.Getenv("APP_API_TOKEN")
+	flags := settings.Flags()
+
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the broker",
+		Long: `Run the broker, with a door each for NATS, RocketMQ, Dapr and the admin API.
+
+A port of 0 picks a free one. Ctrl-C or SIGTERM finishes the work in hand and
+exits. SIGUSR2 first moves NATS clients away (lame duck mode).`,
+		Example: `  tribus serve
+  tribus serve --data ./data --doors nats,admin --nats-port 4333
+  tribus serve --app-id shop --app-port 3000
+  tribus serve --config tribus.yaml`,
+		Args: operands(0, 0),
+	}
+	command.Flags().SortFlags = false
+	file := command.Flags().String("config", "", "YAML `file` whose keys are these flags; the command line wins")
+	command.Flags().AddFlagSet(flags)
+
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if command.Flags().Changed("config") {
+			if err := config.ApplyFile(flags, *file); err != nil {
+				return err
+			}
+		}
+		return serve(settings, command.OutOrStdout(), command.ErrOrStderr())
+	}
+	return command
+}
+
+func serve(settings *config.Config, stdout, stderr io.Writer) error {
+	// Caught from the outset, so that a signal during recovery still exits 0.
+	stop, lameDuck := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
+	notifyLameDuck(lameDuck)
+
+	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: settings.LogLevel}))
+	s, err := server.Start(settings, server.Options{Logger: logger, Version: version()})
+	if err != nil {
+		return err
+	}
+	printAddresses(stdout, settings, s.Endpoints())
+	if settings.PortsFile != "" {
+		if err := writePortsFile(settings.PortsFile, s.Endpoints()); err != nil {
+			return errors.Join(fmt.Errorf("--ports-file: %w", err), s.Shutdown(context.Background()))
+		}
+		defer os.Remove(settings.PortsFile) //nolint:errcheck // A script may have removed it already.
+	}
+
+	select {
+	case <-stop:
+	case <-s.Failed():
+	case <-lameDuck:
+		untilSignal(stop, s.LameDuck)
+	}
+	untilSignal(stop, func(ctx context.Context) { err = s.Shutdown(ctx) })
+	return err
+}
+
+// untilSignal calls run with a context that the next signal ends.
+func untilSignal(signals <-chan os.Signal, run func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		run(ctx)
+	}()
+	select {
+	case <-signals:
+		cancel()
+		<-done
+	case <-done:
+	}
+}
+
+func printAddresses(w io.Writer, settings *config.Config, endpoints []server.Endpoint) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "Tribus %s is ready.\n", version())
+	for _, e := range endpoints {
+		if e.WhyClosed != "" {
+			fmt.Fprintf(table, "  %s\tCLOSED: %s\n", e.Title, e.WhyClosed)
+		} else {
+			fmt.Fprintf(table, "  %s\t%s\n", e.Title, e.Address)
+		}
+	}
+	if app := settings.App; app.Port.Number != 0 {
+		fmt.Fprintf(table, "  Dapr app\t%s, on port %d\n", printable(app.ID), app.Port.Number)
+	}
+	dir, err := filepath.Abs(settings.DataDir)
+	if err != nil {
+		dir = settings.DataDir
+	}
+	fmt.Fprintf(table, "  Data\t%s\n", printable(dir))
+	_ = table.Flush() // The server is of use without its banner.
+}

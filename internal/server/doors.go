@@ -1,0 +1,98 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"example.com/tribus/binder/embedded"
+	"example.com/tribus/internal/admin"
+	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/door/dapr"
+	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/rocketmq"
+	"example.com/tribus/internal/door/rocketmq/nameserver"
+	"example.com/tribus/internal/router"
+)
+
+// openDoors starts each door that has a listener.
+//
+// NATS is the first to start and stops late, since its subscribers hear of what
+// the other doors store. Admin is the last to start and stops late too, so that
+// /healthz is never 200 too soon, and says 503 while the others drain.
+func (s *Server) openDoors(c *config.Config, version string) error {
+	if s.endpoints.listening(EndpointNATS) {
+		if err := s.openNATS(); err != nil {
+			return err
+		}
+	}
+	if s.endpoints.listening(EndpointRocketMQ) {
+		s.openRocketMQ()
+	}
+	if s.endpoints.listening(EndpointDaprHTTP) {
+		s.openDapr(c.App)
+	}
+	if s.endpoints.listening(EndpointAdmin) {
+		s.openAdmin(version, c.Profiling)
+	}
+	return nil
+}
+
+func (s *Server) openNATS() error {
+	s.nats = nats.New(nats.Options{Router: router.New(), Logger: s.doorLogger(config.NATS)})
+	s.late = append(s.late, part{EndpointNATS, s.nats.Shutdown})
+	s.serve(EndpointNATS, s.nats.Serve)
+	return nil
+}
+
+func (s *Server) openRocketMQ() {
+	logger := s.doorLogger(config.RocketMQ)
+	door := rocketmq.New(rocketmq.Options{Broker: s.broker, Port: s.endpoints.named(EndpointRocketMQ).Address.Port(), Logger: logger})
+	names := nameserver.New(nameserver.Options{Routes: door, Logger: logger})
+	s.early = append(s.early, part{EndpointRocketMQ, door.Shutdown}, part{EndpointNameServer, names.Shutdown})
+	s.serve(EndpointRocketMQ, door.Serve)
+	s.serve(EndpointRocketMQVIP, door.Serve)
+	s.serve(EndpointNameServer, names.Serve)
+}
+
+func (s *Server) openDapr(app config.App) {
+	logger := s.doorLogger(config.Dapr)
+	binder := embedded.New(s.broker, logger)
+	door := dapr.New(dapr.Options{
+		Logger: logger, Binder: binder,
+		AppID: app.ID, AppPort: int(app.Port.Number),
+		APIToken: app.DaprAPIToken, AppAPIToken: app.AppAPIToken,
+	})
+	s.early = append(s.early, part{EndpointDaprHTTP, func(ctx context.Context) error {
+		return cmp.Or(door.Shutdown(ctx), binder.Close(ctx))
+	}})
+	s.serve(EndpointDaprHTTP, door.Serve)
+}
+
+func (s *Server) openAdmin(version string, profiling bool) {
+	door := admin.New(admin.Options{
+		Broker: s.broker, Logger: s.doorLogger(config.Admin),
+		Version: version, Health: s.Health, Profiling: profiling,
+	})
+	s.late = append(s.late, part{EndpointAdmin, door.Shutdown})
+	s.serve(EndpointAdmin, door.Serve)
+}
+
+// serve hands an endpoint's listener, if it has one, to a door.
+func (s *Server) serve(name string, serve func(net.Listener) error) {
+	e := s.endpoints.named(name)
+	if e.listener == nil {
+		return
+	}
+	s.serving.Go(func() {
+		if err := serve(e.listener); err != nil {
+			s.fail(fmt.Errorf("the %s listener failed: %w", e.Title, err))
+		}
+	})
+}
+
+func (s *Server) doorLogger(door config.Door) *slog.Logger {
+	return s.logger.With("door", string(door))
+}
