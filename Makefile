@@ -1,0 +1,38 @@
+GOLANGCI_LINT ?= golangci-lint
+FUZZTIME ?= 1m
+MODULES := . bench
+
+.PHONY: build test race lint fuzz cross bench
+
+build:
+	CGO_ENABLED=0 go build -o tribus ./cmd/tribus
+
+test:
+	go test ./...
+	go test -C bench ./...
+
+race:
+	go test -race ./...
+
+lint:
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	set -e; for module in $(MODULES); do \
+		(cd $$module && go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...); \
+	done
+
+# Go fuzzes one target at a time, so each gets FUZZTIME in turn.
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		targets=$$(go test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+cross:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+
+bench:
+	go run -C bench .
