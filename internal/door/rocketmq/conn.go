@@ -17,8 +17,6 @@ const (
 	maxPendingBytes = 2 * remoting.MaxFrameBytes
 	// writeDeadline is as long as a client waits for any answer.
 	writeDeadline = 30 * time.Second
-	// lingerTime is how long a connection is still read after a failed write.
-	lingerTime = time.Second
 	// warnInterval spaces a connection's warnings, since clients retry for ever.
 	warnInterval = time.Minute
 )
@@ -38,13 +36,12 @@ type conn struct {
 }
 
 func (s *Server) serveConn(socket net.Conn) {
-	readsEnded := make(chan struct{})
 	c := &conn{
 		server:    s,
 		logger:    s.logger.With("client", socket.RemoteAddr().String()),
 		bornHost:  remoting.AddrPort(socket.RemoteAddr()),
 		storeHost: s.storeHost(remoting.AddrPort(socket.LocalAddr()).Addr()),
-		out: outbox.New(linger(socket, readsEnded), outbox.Limits{
+		out: outbox.New(socket, outbox.Limits{
 			MaxPendingBytes: maxPendingBytes,
 			WriteDeadline:   min(writeDeadline, s.idleTimeout),
 		}),
@@ -52,7 +49,6 @@ func (s *Server) serveConn(socket net.Conn) {
 	c.pulls, c.commits = newPuller(c), newCommitter(c)
 
 	readErr := remoting.ReadRequests(s.stopping, socket, s.idleTimeout, c.handle, c.flush)
-	close(readsEnded)
 
 	// The client's last offsets are stored before anyone is told to take over.
 	c.commits.settle()
@@ -149,27 +145,4 @@ func (c *conn) answerInt(request remoting.Header, name string, value int64) {
 		f.Int(name, value)
 		c.write(f.Finish(nil))
 	}
-}
-
-// lingeringConn puts off the Close that follows a failed write. The Go client
-// writes its final offsets and hangs up, so the answer to the first can fail
-// while the rest are still to be read.
-type lingeringConn struct {
-	*net.TCPConn
-	readsEnded <-chan struct{}
-}
-
-func linger(socket net.Conn, readsEnded <-chan struct{}) net.Conn {
-	if tcp, ok := socket.(*net.TCPConn); ok {
-		return lingeringConn{tcp, readsEnded}
-	}
-	return socket
-}
-
-func (c lingeringConn) Close() error {
-	select {
-	case <-c.readsEnded:
-	case <-time.After(lingerTime):
-	}
-	return c.TCPConn.Close()
 }

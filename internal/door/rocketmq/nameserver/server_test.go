@@ -2,7 +2,6 @@ package nameserver
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -82,7 +81,7 @@ func TestSilentAndDeafClientsAreDropped(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			client, server := net.Pipe()
 			defer client.Close()
-			go func() { _, _ = io.WriteString(client, string(sent)) }()
+			go func() { _, _ = client.Write(sent) }()
 			began := time.Now()
 			New(Options{Routes: oneBroker{}}).serveConn(server)
 			if took := time.Since(began); took != remoting.IdleTimeout {

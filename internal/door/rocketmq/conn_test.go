@@ -1,0 +1,102 @@
+package rocketmq
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/tribus/internal/door/rocketmq/remoting"
+	"example.com/tribus/internal/door/rocketmq/remoting/remotingtest"
+)
+
+func (h *harness) shutDown() {
+	h.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), remotingtest.Patience)
+	defer cancel()
+	if err := h.server.Shutdown(ctx); err != nil {
+		h.t.Fatal(err)
+	}
+}
+
+func TestUnsupportedRequestsAreNamed(t *testing.T) {
+	c := start(t).dial()
+	for code, name := range map[remoting.Code]string{
+		36: "CONSUMER_SEND_MSG_BACK", 41: "LOCK_BATCH_MQ", 37: "END_TRANSACTION", 324: "SEND_REPLY_MESSAGE",
+		200050: "POP_MESSAGE", 17: "UPDATE_AND_CREATE_TOPIC", 9999: "9999",
+	} {
+		expectRefused(t, c.Call(code, nil, ""), remoting.RequestCodeNotSupported, name)
+	}
+}
+
+func TestFrameSplitAtAnyByte(t *testing.T) {
+	h := start(t)
+	c := h.dial()
+	send := c.Request(remoting.SendMessage, sendFields(fields{"properties": "TAGS\x01a"}), "body")
+	for cut := range send {
+		// The first answer shows that the server has read the part after it.
+		c.Write(append(c.Request(9999, nil, ""), send[:cut]...))
+		c.Receive().Expect(t, remoting.RequestCodeNotSupported)
+		c.Write(send[cut:])
+		c.Receive().Expect(t, remoting.Success)
+	}
+	expectEqual(t, "stored", len(messagesOf(c.pull(fields{"maxMsgNums": 1000, "subscription": "a"}))), len(send))
+}
+
+func TestMalformedFrameHarmsNothingBeforeIt(t *testing.T) {
+	h := start(t)
+	for _, bad := range []string{
+		"\x01\x00\x00\x01",
+		"\x00\x00\x00\x00",
+		"\x00\x00\x00\x05\x00\x00\x00\x01{",
+		"\x00\x00\x00\x05\x01\x00\x00\x01\x00",
+		"\x16\x03\x01\x02\x00",
+	} {
+		c := h.dial()
+		c.Write(append(c.Request(remoting.SendMessage, sendFields(nil), "a"), bad...))
+		c.Receive().Expect(t, remoting.Success)
+		c.ExpectClosed()
+	}
+	expectEqual(t, "stored", h.dial().offset(remoting.GetMaxOffset, nil), "5")
+}
+
+func TestIdleConnectionIsClosed(t *testing.T) {
+	c := startWith(t, Options{IdleTimeout: 20 * time.Millisecond}).dial()
+	c.ExpectClosed()
+}
+
+func TestClientThatStopsReadingIsDisconnected(t *testing.T) {
+	h := start(t)
+	deaf, other := h.dial(), h.dial()
+	deaf.join(strings.Repeat("d", maxClientIDBytes))
+	other.join("other")
+	other.send(nil, strings.Repeat("x", 1<<20))
+
+	// Pulls fill its socket and then wait; the other answers overflow.
+	deaf.Write([]byte(strings.Repeat(string(deaf.Request(remoting.PullMessage, pullFields(nil), "")), 100)))
+	deaf.Write(deaf.Request(remoting.SendMessage, sendFields(nil), "unheard"))
+	other.send(nil, "heard")
+	flood := []byte(strings.Repeat(string(deaf.Request(remoting.GetConsumerListByGroup, queueFields(nil), "")), 1000))
+	for {
+		if _, err := deaf.Conn.Write(flood); err != nil {
+			break
+		}
+	}
+	other.AwaitRequest()
+	expectEqual(t, "members", other.members(), `{"consumerIdList":["other"]}`)
+	expectEqual(t, "stored", other.offset(remoting.GetMaxOffset, nil), "3")
+}
+
+func TestShutdownAnswersWhatWasReceived(t *testing.T) {
+	h := start(t)
+	h.topic("T", 2)
+	c := h.dial()
+	c.park(fields{"queueId": 1})
+	send := c.Request(remoting.SendMessage, sendFields(nil), "a")
+	c.Write(append(c.Request(9999, nil, ""), send...))
+	c.Receive().Expect(t, remoting.RequestCodeNotSupported)
+	h.shutDown()
+	c.Receive().Expect(t, remoting.Success)
+	c.Receive().Expect(t, remoting.ServiceNotAvailable)
+	c.ExpectClosed()
+}
