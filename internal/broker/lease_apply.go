@@ -83,12 +83,16 @@ func (a *applier) applyGrant(g *Group) {
 	for l := range ls.all {
 		switch {
 		case l.deadline > a.now:
+		case limit == 0 && !ls.spent(l):
+			if ls.maxAttempts == 0 {
+				return // There is nothing to give up on, and dueAt has passed already.
+			}
 		case !g.topic.log.Has(l.seq):
 			// It was removed after the group's filter stopped selecting it.
 			ls.end(l)
 		case ls.spent(l):
 			a.giveUp(g, l)
-		case limit > 0 && ls.mayGrant(l):
+		case ls.mayGrant(l):
 			limit--
 			g.deliveries++
 			if l.attempts == 0 {

@@ -91,6 +91,21 @@ func (ls *leases) refresh() {
 	}
 }
 
+// anyDue reports whether a lease can be handed out at a time. It stops at the first, so that working
+// through many that are due does not look at all of them each time.
+func (ls *leases) anyDue(at int64) bool {
+	if ls.dueAt > at {
+		return false
+	}
+	for l := range ls.all {
+		if l.deadline <= at && !ls.spent(l) && ls.mayGrant(l) {
+			return true
+		}
+	}
+	ls.refresh()
+	return false
+}
+
 // all yields the leases in order. They may be ended on the way.
 func (ls *leases) all(yield func(*lease) bool) {
 	for i := ls.oldest; i < len(ls.list); i++ {

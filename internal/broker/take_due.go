@@ -61,12 +61,8 @@ func (g *Group) commitGrants(limit int) ([]grant, error) {
 	s := g.topic.shard
 	if batch == nil {
 		s.mu.Lock()
-		due := g.leases.dueAt != never && g.leases.dueAt <= now()
-		if due {
-			g.leases.refresh()
-			due = g.leases.dueAt <= now()
-			g.armTimer()
-		}
+		due := g.leases.anyDue(now())
+		g.armTimer()
 		s.mu.Unlock()
 		if !due {
 			return nil, nil
