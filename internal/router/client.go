@@ -31,8 +31,8 @@ type Sink interface {
 	AwaitRoom(limit time.Duration)
 }
 
-// Client is one connection's subscriptions and its Publisher. Its methods are
-// for that connection's reading goroutine.
+// Client is one connection's subscriptions and its Publisher. Unless they say
+// otherwise, its methods are for that connection's reading goroutine.
 type Client struct {
 	Publisher
 
@@ -45,6 +45,7 @@ type Client struct {
 	subscriptions    map[string]*subscription // by sid; guarded by Router.mu
 	unsettled        bool                     // has unsubscribed since the last Settle
 	gatherers        gatherers
+	delivered        Meter
 }
 
 type subscription struct {
@@ -104,6 +105,7 @@ func (c *Client) Subscribe(pattern, queue, sid []byte) error {
 		c.subscriptions = make(map[string]*subscription)
 	}
 	c.subscriptions[s.sid] = s
+	r.stats.Subscribed++
 	s.node = r.index.ensure(s.pattern)
 	s.node.add(s, string(queue))
 	c.subscriptionChanged(s)
@@ -145,6 +147,7 @@ func (p *Publisher) remove(s *subscription) {
 		return
 	}
 	delete(s.client.subscriptions, s.sid)
+	p.router.stats.Unsubscribed++
 	s.node.remove(s)
 	p.router.index.prune(s.node)
 	s.node = nil

@@ -2,6 +2,7 @@ package router
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -55,12 +56,14 @@ func (r *Router) NotifyRoom(route []byte, fn func()) (stop func()) {
 type stall struct {
 	sinks []Sink // since the last Flush
 	bytes int    // not yet waited for
+	count atomic.Int64
 }
 
 func (s *stall) wait() {
 	if s.bytes >= stallStepBytes {
 		deadline := time.Now().Add(stallStep * time.Duration(s.bytes) / stallStepBytes)
 		s.bytes = 0
+		s.count.Add(1)
 		for _, sink := range s.sinks {
 			sink.AwaitRoom(time.Until(deadline))
 		}

@@ -28,12 +28,21 @@ func (r *Router) NewPublisher() *Publisher { return &Publisher{router: r} }
 func (p *Publisher) Publish(m *Message) (taken bool) {
 	w := p.workspace()
 	w.published.update(p.router, m.Subject)
-	var skip *Client
+	delivered := p.fanOut(&w.published, m, p.skipped())
+	return p.runHandlers(m) || delivered
+}
+
+// skipped returns the client that gets nothing p publishes, or nil.
+func (p *Publisher) skipped() *Client {
 	if p.owner != nil && p.owner.NoEcho {
-		skip = p.owner
+		return p.owner
 	}
-	taken = p.fanOut(&w.published, m, skip)
-	for _, n := range w.published.nodes {
+	return nil
+}
+
+// runHandlers gives m to the handlers that the latest publish matched.
+func (p *Publisher) runHandlers(m *Message) (taken bool) {
+	for _, n := range p.work.published.nodes {
 		for _, h := range n.handlers.load() {
 			taken = (*h)(p, m) || taken
 		}
@@ -140,9 +149,14 @@ func (p *Publisher) offerToOne(groups []*queueGroup, m *Message, skip *Client) b
 
 // offer gives m to s unless s has ended.
 func (p *Publisher) offer(s *subscription, m *Message) bool {
+	w := p.work
+	if w.trace != nil && s.offered.Load() < s.limit.Load() {
+		if w.trace.add(s, false); !w.trace.deliver {
+			return true
+		}
+	}
 	// The parcel comes first: a client that ends s after the check below then
 	// knows that there is output to wait for.
-	w := p.work
 	parcel := w.parcelFor(s.client)
 	count := s.offered.Add(1)
 	if limit := s.limit.Load(); count > limit {

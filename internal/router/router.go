@@ -49,6 +49,7 @@ type Router struct {
 	watches map[string][]*watch
 	seats   int   // how many client seats have been made
 	vacated []int // seats free for reuse
+	stats   Stats
 }
 
 // New returns a Router with no subscriptions.

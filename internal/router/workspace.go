@@ -1,5 +1,7 @@
 package router
 
+import "time"
+
 const (
 	// Output is written before Flush once there is this much for one client,
 	// or for all of them together.
@@ -25,6 +27,7 @@ type workspace struct {
 	published, sent match
 	message         Message         // the one being sent
 	members         []*subscription // of a queue group that spans patterns
+	trace           *trace          // of the message being routed, if it has one
 
 	parcels       []parcel
 	parcelBySeat  []int32 // a hint, checked against parcel.client
@@ -40,6 +43,7 @@ type parcel struct {
 	bytes    []byte
 	loan     []byte // a body that follows bytes and is still the sender's
 	shift    int    // see gatherers
+	traffic  Traffic
 	mustPush bool
 }
 
@@ -71,6 +75,7 @@ func (w *workspace) openParcel(c *Client) *parcel {
 
 // pack adds the frame that delivers m.
 func (w *workspace) pack(p *parcel, sid string, m *Message) {
+	p.traffic.Count(m)
 	bytes := p.client.sink.AppendHead(p.unlend(), sid, m)
 	if len(m.Body) >= minLoanBytes {
 		p.loan, w.hasLoans = m.Body, true
@@ -110,9 +115,15 @@ func (w *workspace) returnLoans() {
 // dispatch hands every parcel to its sink. All are staged before any is pushed,
 // which keeps the package's third invariant.
 func (w *workspace) dispatch() {
-	congestedBytes := 0
+	if len(w.parcels) == 0 {
+		return
+	}
+	congestedBytes, now := 0, time.Since(epoch)
 	for i := range w.parcels {
 		p := &w.parcels[i]
+		if p.traffic.Messages > 0 {
+			p.client.delivered.record(p.traffic, now)
+		}
 		if size := w.stage(p); w.stall != nil && size > 0 && p.client.sink.Congested() {
 			w.stall.sinks = append(w.stall.sinks, p.client.sink)
 			congestedBytes = max(congestedBytes, size)
