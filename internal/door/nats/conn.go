@@ -21,15 +21,20 @@ const lingerTime = 500 * time.Millisecond
 // conn is one client connection, and its router.Sink.
 type conn struct {
 	*outbox.Outbox
-	server *Server
-	socket net.Conn
-	id     uint64
+	server  *Server
+	socket  net.Conn
+	id      uint64
+	started time.Time
 
+	identity  atomic.Pointer[Identity]
+	received  router.Meter
 	headers   atomic.Bool // options.Headers, for other clients' goroutines
 	keepalive keepalive
 
 	// Owned by the connection's goroutine.
 	client    *router.Client
+	unmetered router.Traffic // published since received was last brought up to date
+	active    bool           // has subscribed or unsubscribed since then
 	input     input
 	parser    wire.Parser
 	options   wire.ConnectOptions
@@ -50,9 +55,12 @@ func newConn(s *Server, socket net.Conn) *conn {
 		server:  s,
 		socket:  socket,
 		id:      s.lastClientID.Add(1),
+		started: time.Now(),
 		parser:  wire.Parser{MaxControlLineBytes: o.MaxControlLineBytes, MaxPayloadBytes: o.MaxPayloadBytes},
 		options: wire.DefaultConnectOptions(),
 	}
+	c.identity.Store(&Identity{})
+	c.client = s.options.Router.NewClient(c, o.MaxSubscriptions)
 	c.input.attach(socket)
 	return c
 }
@@ -72,12 +80,11 @@ func (c *conn) serve() {
 	refusal := s.admit(c)
 	c.Send(c.info().Frame())
 	if refusal != nil {
-		c.finish(refusal)
+		c.client.Close()
+		_ = c.finish(refusal)
 		return
 	}
-	defer s.forget(c)
 
-	c.client = s.options.Router.NewClient(c, s.options.MaxSubscriptions)
 	c.keepalive.start(c)
 	reason := c.interrupt(c.readFrames())
 	c.keepalive.stop()
@@ -86,7 +93,7 @@ func (c *conn) serve() {
 		<-s.drained
 	}
 	c.client.Close()
-	c.finish(reason)
+	s.forget(c, c.finish(reason))
 }
 
 // readFrames serves the client until a read fails or the client is at fault.
@@ -100,10 +107,19 @@ func (c *conn) readFrames() error {
 		c.keepalive.heard.Store(true)
 		used, err := c.handleFrames(data)
 		c.input.consume(used)
+		c.meter()
 		c.client.Flush()
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// meter lets monitoring see what the client has done since the last call.
+func (c *conn) meter() {
+	if c.active || c.unmetered.Messages > 0 {
+		c.received.Record(c.unmetered)
+		c.unmetered, c.active = router.Traffic{}, false
 	}
 }
 
@@ -134,8 +150,9 @@ func (c *conn) interrupt(reason error) error {
 }
 
 // finish tells the client why the connection ends, if the protocol has words
-// for it, and lets it have its pending output.
-func (c *conn) finish(reason error) {
+// for it, and lets it have its pending output. It returns reason, or the slow
+// reading that lay behind it.
+func (c *conn) finish(reason error) error {
 	giveUp := time.AfterFunc(c.server.options.WriteDeadline, func() { _ = c.socket.Close() })
 	defer giveUp.Stop()
 
@@ -144,20 +161,34 @@ func (c *conn) finish(reason error) {
 		c.Send(text.Frame())
 	}
 	writeErr := c.Close()
-	if errors.Is(writeErr, outbox.ErrOverflow) || errors.Is(writeErr, outbox.ErrWriteDeadline) {
-		c.log(slog.LevelWarn, "closed a slow NATS consumer", writeErr)
+	if isSlowConsumer(writeErr) {
+		reason = writeErr
+		c.log(slog.LevelWarn, "closed a slow NATS consumer", reason)
 	} else if isOrdinary(reason) {
 		c.log(slog.LevelDebug, "NATS connection ended", reason)
 	} else {
 		c.log(slog.LevelWarn, "closed a NATS connection", reason)
 	}
-
-	// Closing a socket with unread input resets it, which can destroy output
-	// that the client has yet to read.
-	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && writeErr == nil && socket.CloseWrite() == nil {
-		_ = c.socket.SetReadDeadline(time.Now().Add(lingerTime))
-		_, _ = io.Copy(io.Discard, c.socket)
+	if writeErr == nil {
+		c.linger()
 	}
+	return reason
+}
+
+// linger ends our side and waits briefly for the client to end its own. Closing
+// a socket with unread input resets it, which can destroy output that the
+// client has yet to read.
+func (c *conn) linger() {
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok {
+		_ = c.socket.SetDeadline(time.Now().Add(lingerTime))
+		if socket.CloseWrite() == nil {
+			_, _ = io.Copy(io.Discard, c.socket)
+		}
+	}
+}
+
+func isSlowConsumer(reason error) bool {
+	return errors.Is(reason, outbox.ErrOverflow) || errors.Is(reason, outbox.ErrWriteDeadline)
 }
 
 func isOrdinary(reason error) bool {

@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"net"
 	"runtime"
 
@@ -18,16 +19,23 @@ func (c *conn) info() *wire.Info {
 		Headers:    true,
 		MaxPayload: o.MaxPayloadBytes,
 		JetStream:  o.JetStream,
+		APILevel:   o.JetStreamLevel,
 		ClientID:   c.id,
 		LameDuck:   c.server.lameDuck.Load(),
 	}
-	if local, ok := c.socket.LocalAddr().(*net.TCPAddr); ok {
-		info.Host, info.Port = local.IP.String(), local.Port
+	info.Host, info.Port = splitAddress(c.socket.LocalAddr())
+	if !c.overWebSocket() {
+		info.Host, info.Port = cmp.Or(o.AdvertiseHost, info.Host), cmp.Or(o.AdvertisePort, info.Port)
 	}
-	if remote, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
-		info.ClientIP = remote.IP.String()
-	}
+	info.ClientIP, _ = splitAddress(c.socket.RemoteAddr())
 	return info
+}
+
+func splitAddress(address net.Addr) (ip string, port int) {
+	if tcp, ok := address.(*net.TCPAddr); ok {
+		return tcp.IP.String(), tcp.Port
+	}
+	return "", 0
 }
 
 func (c *conn) connect(text []byte) error {
@@ -36,8 +44,11 @@ func (c *conn) connect(text []byte) error {
 	}
 	if c.connected {
 		c.client.UnsubscribeAll() // as upstream, where the account may have changed
+	} else {
+		c.keepalive.measure(c.started) // CONNECT answers INFO
 	}
 	c.connected = true
+	c.identity.Store(&Identity{Name: c.options.Name, Lang: c.options.Lang, Version: c.options.Version})
 	c.client.NoEcho = !c.options.Echo
 	c.parser.Headers = c.options.Headers
 	c.headers.Store(c.options.Headers)
@@ -62,7 +73,7 @@ func (c *conn) greet() {
 	defer c.mu.Unlock()
 	c.expectsInfo = true
 	info := c.info()
-	info.ConnectInfo, info.RemoteAccount = true, "$G"
+	info.ConnectInfo, info.RemoteAccount = true, wire.GlobalAccount
 	c.Send(info.Frame())
 }
 

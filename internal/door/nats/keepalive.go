@@ -10,12 +10,16 @@ import (
 
 // keepalive pings a silent client, and ends its connection if it stays silent.
 type keepalive struct {
-	heard atomic.Bool // something other than a PONG came since the last tick
+	heard atomic.Bool  // something other than a PONG came since the last tick
+	rtt   atomic.Int64 // the latest round trip, as a Duration
 
 	mu         sync.Mutex
 	timer      *time.Timer // nil once stopped
 	unanswered int
+	pingedAt   time.Time // of the oldest unanswered PING
 }
+
+func (k *keepalive) measure(sentAt time.Time) { k.rtt.Store(int64(time.Since(sentAt))) }
 
 func (k *keepalive) start(c *conn) {
 	k.mu.Lock()
@@ -33,6 +37,9 @@ func (k *keepalive) stop() {
 func (k *keepalive) answered() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if k.unanswered > 0 {
+		k.measure(k.pingedAt)
+	}
 	k.unanswered = 0
 	k.heard.Store(false)
 }
@@ -45,7 +52,9 @@ func (k *keepalive) tick(c *conn) {
 		return
 	case k.heard.Swap(false):
 	case k.unanswered < c.server.options.MaxPingsOut:
-		k.unanswered++
+		if k.unanswered++; k.unanswered == 1 {
+			k.pingedAt = time.Now()
+		}
 		c.Send(wire.PingFrame)
 	default:
 		_ = c.interrupt(wire.ErrStaleConnection)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tribus/internal/door/nats/websocket"
 	"example.com/tribus/internal/router"
 )
 
@@ -18,6 +19,19 @@ type Options struct {
 
 	// JetStream tells clients that JetStream is served through Router.
 	JetStream bool
+	// JetStreamLevel is the level of its API.
+	JetStreamLevel int
+	// StreamFor names the stream that would store a publish to subject, or
+	// returns "". It is optional, and asked only about traced messages.
+	StreamFor func(subject []byte) string
+
+	// AdvertiseHost and AdvertisePort, if set, stand in INFO for the address
+	// that a TCP client connected to.
+	AdvertiseHost string
+	AdvertisePort int
+
+	// WebSocket applies to the listeners given to ServeWebSocket.
+	WebSocket websocket.Options
 
 	// Drain runs during Shutdown, when nothing more is being read but clients
 	// are still subscribed, so that what is in flight can be answered.
@@ -39,6 +53,11 @@ type Options struct {
 func (o Options) withDefaults(serverID string) Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.ServerName = cmp.Or(o.ServerName, serverID)
+	return o.WithDefaultLimits()
+}
+
+// WithDefaultLimits returns o with each zero limit and period filled in.
+func (o Options) WithDefaultLimits() Options {
 	o.MaxConnections = cmp.Or(o.MaxConnections, 64<<10)
 	o.MaxControlLineBytes = cmp.Or(o.MaxControlLineBytes, 4<<10)
 	o.MaxPayloadBytes = cmp.Or(o.MaxPayloadBytes, 1<<20)

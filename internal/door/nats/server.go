@@ -29,6 +29,7 @@ var (
 type Server struct {
 	options  Options
 	id       string
+	started  time.Time
 	acceptor *door.Acceptor
 
 	lastClientID atomic.Uint64
@@ -41,19 +42,23 @@ type Server struct {
 	mu       sync.Mutex
 	conns    map[*conn]struct{}
 	stopping bool
+	history  history
 }
 
 // New returns a Server that is not yet listening.
 func New(options Options) *Server {
-	s := &Server{id: "N" + rand.Text(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
+	s := &Server{id: "N" + rand.Text(), started: time.Now(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
 	s.options = options.withDefaults(s.id)
-	s.acceptor = door.NewAcceptor(s.options.Logger, func(socket net.Conn) { newConn(s, socket).serve() })
+	s.acceptor = door.NewAcceptor(s.options.Logger, s.serveSocket)
 	return s
 }
 
 // Serve accepts clients from ln, and returns nil after LameDuck or Shutdown. It
 // may be called for several listeners.
 func (s *Server) Serve(ln net.Listener) error { return s.acceptor.Serve(ln) }
+
+// ServeWebSocket is Serve for clients that speak the protocol over WebSocket.
+func (s *Server) ServeWebSocket(ln net.Listener) error { return s.Serve(webSocketListener{ln}) }
 
 // LameDuck moves clients to other servers gently. It stops accepting and tells
 // the clients, serves them for the grace period, and then closes them one by
@@ -113,15 +118,20 @@ func (s *Server) admit(c *conn) error {
 		return wire.ErrMaxConnections
 	}
 	s.conns[c] = struct{}{}
+	s.history.admitted++
 	s.readers.add()
 	s.open.add()
 	return nil
 }
 
-func (s *Server) forget(c *conn) {
+// forget moves c from the open connections to the history.
+func (s *Server) forget(c *conn, reason error) {
+	last := c.describe()
+	last.Stop, last.Reason, last.client = time.Now(), closeReason(reason), nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c)
+	s.history.add(last, reason)
 	s.open.done()
 }
 

@@ -20,11 +20,14 @@ func (c *conn) handle(op *wire.Op) error {
 	case wire.Pub:
 		c.publish(op)
 	case wire.Sub:
+		c.active = true
 		c.subscribe(op)
 	case wire.Unsub:
+		c.active = true
 		c.client.Unsubscribe(op.SID, op.Limit)
 		c.confirm()
 	case wire.Ping:
+		c.meter()
 		c.client.Settle()
 		c.client.Write(wire.PongFrame)
 		c.greet()
@@ -57,7 +60,14 @@ func (c *conn) publish(op *wire.Op) {
 
 	m := &c.message
 	m.Subject, m.Reply, m.Header, m.Body = op.Subject, op.Reply, op.Header, op.Body
-	if !c.client.Publish(m) && len(op.Reply) > 0 && c.options.NoResponders {
+	c.unmetered.Count(m)
+	var taken bool
+	if mayBeTraced(m.Header) {
+		taken = c.publishTraced(m)
+	} else {
+		taken = c.client.Publish(m)
+	}
+	if !taken && len(op.Reply) > 0 && c.options.NoResponders {
 		const noResponders = 503
 		status := wire.AppendStatus(nil, noResponders, "", wire.Field{Name: "Nats-Subject", Value: string(op.Subject)})
 		c.client.SendToSelf(&router.Message{Subject: op.Reply, Header: status})

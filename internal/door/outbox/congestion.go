@@ -16,6 +16,16 @@ const (
 // no lock. A failed Outbox is not congested.
 func (o *Outbox) Congested() bool { return o.congested.Load() }
 
+// PendingBytes returns how much output the socket has yet to take.
+func (o *Outbox) PendingBytes() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.err != nil {
+		return 0
+	}
+	return o.pendingBytes
+}
+
 // NotifyRoom calls fn once, as soon as the Outbox is not congested: at once if
 // it is not now. fn must not block. It may still be called while stop runs or
 // just after.

@@ -13,6 +13,10 @@ const Version = "2.10.0"
 // time. It is the highest there is.
 const ProtocolAsyncInfo = 1
 
+// GlobalAccount is nats-server's name for the account that every client is in
+// when none is configured.
+const GlobalAccount = "$G"
+
 // Info is the body of an INFO frame.
 type Info struct {
 	ServerID      string `json:"server_id"`
@@ -25,6 +29,7 @@ type Info struct {
 	Headers       bool   `json:"headers"`
 	MaxPayload    int    `json:"max_payload"`
 	JetStream     bool   `json:"jetstream,omitempty"`
+	APILevel      int    `json:"api_lvl,omitempty"`
 	ClientID      uint64 `json:"client_id,omitempty"`
 	ClientIP      string `json:"client_ip,omitempty"`
 	ConnectInfo   bool   `json:"connect_info,omitempty"`
@@ -47,6 +52,8 @@ type ConnectOptions struct {
 	NoResponders bool   `json:"no_responders"`
 	Protocol     int    `json:"protocol"`
 	Name         string `json:"name"`
+	Lang         string `json:"lang"`
+	Version      string `json:"version"`
 	Account      string `json:"account"`
 	NewAccount   bool   `json:"new_account"`
 }
