@@ -241,6 +241,9 @@ func TestStatusAndProfiles(t *testing.T) {
 	if status["version"] != "v1.2.3" || status["topics"] != 1.0 || status["checkpoints"] == nil || status["syncs"] == 0.0 {
 		t.Errorf("status = %s", text)
 	}
+	if heap, _ := status["heap_bytes"].(float64); heap <= 0 {
+		t.Errorf("status has no size of the heap: %s", text)
+	}
 	if code, _ := f.request("GET", "/debug/pprof/heap", ""); code != http.StatusOK {
 		t.Errorf("heap profile: status %d", code)
 	}

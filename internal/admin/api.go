@@ -24,6 +24,8 @@ type Status struct {
 	Topics      int    `json:"topics"`
 	Checkpoints uint64 `json:"checkpoints"`
 	Syncs       uint64 `json:"syncs"`
+	// HeapBytes counts heap objects, including garbage not yet collected.
+	HeapBytes uint64 `json:"heap_bytes"`
 }
 
 // A Position says where a message is stored. It is the answer to a publish.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"runtime/metrics"
 	"sync"
 	"time"
 
@@ -32,6 +33,9 @@ type Options struct {
 	Health func() error
 	// Profiling serves Go's profiles under /debug/pprof/.
 	Profiling bool
+	// Monitoring, if set, answers a GET of any path with one element, such as
+	// /varz. That includes /healthz, while Health finds nothing wrong.
+	Monitoring http.Handler
 }
 
 // Server is the admin door.
@@ -113,6 +117,9 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /api/status", s.status)
 	mux.HandleFunc("POST "+messagesPath, s.publish)
 	mux.HandleFunc("GET "+messagesPath, s.follow)
+	if s.opts.Monitoring != nil {
+		mux.Handle("GET /{endpoint}", s.opts.Monitoring)
+	}
 	if s.opts.Profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
@@ -134,9 +141,13 @@ func refuseWebPages(next http.Handler) http.Handler {
 }
 
 // health answers in the shape of nats-server's /healthz.
-func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 	if err := s.opts.Health(); err != nil {
 		answer(w, http.StatusServiceUnavailable, map[string]string{"status": "unavailable", "error": err.Error()})
+		return
+	}
+	if s.opts.Monitoring != nil {
+		s.opts.Monitoring.ServeHTTP(w, r)
 		return
 	}
 	answer(w, http.StatusOK, map[string]string{"status": "ok"})
@@ -144,7 +155,16 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 
 func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
 	stats := s.opts.Broker.Stats()
-	answer(w, http.StatusOK, Status{Version: s.opts.Version, Topics: stats.Topics, Checkpoints: stats.Checkpoints, Syncs: stats.Syncs})
+	answer(w, http.StatusOK, Status{
+		Version: s.opts.Version, Topics: stats.Topics, Checkpoints: stats.Checkpoints, Syncs: stats.Syncs, HeapBytes: heapBytes(),
+	})
+}
+
+// heapBytes does not stop the world, as runtime.ReadMemStats would, so it can be polled.
+func heapBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 func answer(w http.ResponseWriter, status int, body any) {
