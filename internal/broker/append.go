@@ -52,14 +52,23 @@ func (a *applier) applyAppend(t *Topic) {
 		return
 	}
 	if o != &noOptions {
-		if result.Seq, result.Duplicate = a.earlierWithID(t, config.DuplicateWindow, o.ID); result.Duplicate {
-			return
+		if o.HoldUntil == 0 {
+			if result.Err = a.checkConditions(t, r.Subject, o); result.Err != nil {
+				return
+			}
+		}
+		// A message that brings its sequence is a copy, and the original was no duplicate.
+		if o.Seq == 0 {
+			if result.Seq, result.Duplicate = a.earlierWithID(t, config.DuplicateWindow, o.ID); result.Duplicate {
+				t.moveInSource(o.Source.Name, o.Source.Seq)
+				return
+			}
 		}
 		if o.HoldUntil != 0 {
 			result.Held = a.holdAppended(t, r, o)
 			return
 		}
-		if result.Err = a.checkConditions(t, r.Subject, o); result.Err != nil {
+		if result.Err = t.checkLastID(o); result.Err != nil {
 			return
 		}
 	}
@@ -87,6 +96,11 @@ func (a *applier) checkConditions(t *Topic, subject []byte, o *AppendOptions) er
 	if o.ExpectLast.Set && o.ExpectLast.Seq != last || o.Seq != 0 && o.Seq <= last {
 		return &WrongLastSeqError{last}
 	}
+	return nil
+}
+
+// checkLastID comes after the check for a duplicate, and the other conditions before it, as in JetStream.
+func (t *Topic) checkLastID(o *AppendOptions) error {
 	if len(o.ExpectLastID) > 0 && !slices.Equal(o.ExpectLastID, t.LastID) {
 		return &WrongLastIDError{string(t.LastID)}
 	}
@@ -190,12 +204,7 @@ func (a *applier) store(t *Topic, r *Record, o *AppendOptions, result *Result) {
 
 func (a *applier) followOptions(t *Topic, r *Record, o *AppendOptions) {
 	a.rememberID(t, t.Config().DuplicateWindow, o.ID, r.Seq)
-	if o.Source.Name != "" {
-		if t.Sources == nil {
-			t.Sources = map[string]Seq{}
-		}
-		t.Sources[o.Source.Name] = o.Source.Seq
-	}
+	t.moveInSource(o.Source.Name, o.Source.Seq)
 	t.HasAgeless = t.HasAgeless || o.Ageless
 	if o.TTL > 0 {
 		a.addTimer(timer{due: after(r.Time, o.TTL), topic: t.id, kind: expireMessage, seq: r.Seq})

@@ -23,7 +23,8 @@ type Expected struct {
 }
 
 // Source says where a message was copied from, so that it is copied exactly once. The message is
-// taken only if the topic's position in the source is Previous, and that position becomes Seq.
+// taken only if the topic's position in the source is Previous, and that position becomes Seq, even
+// if the message is a duplicate.
 type Source struct {
 	Name          string
 	Previous, Seq Seq
@@ -43,7 +44,8 @@ type AppendOptions struct {
 	While  Seq
 	Source Source
 
-	// Seq and Time, unless zero, replace those the topic would give. Seq must be above its last.
+	// Seq and Time, unless zero, replace those the topic would give. Seq must be above its last,
+	// and a message that has one is never a duplicate.
 	Seq  Seq
 	Time int64
 

@@ -116,6 +116,8 @@ func (a *applier) run(op opcode, id topicID, t *Topic) {
 		a.applyRemove(t)
 	case opPurge:
 		a.applyPurge(t)
+	case opAdvance:
+		a.applyAdvance(t)
 	case opExpire:
 		a.applyExpire(t)
 	case opFire:

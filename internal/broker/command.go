@@ -38,4 +38,6 @@ const (
 	opExtend      // sequence
 	opTerminate   // sequence, reason
 	opNakAll      //
+
+	opAdvance // no group id: last sequence, then a source's name and position
 )

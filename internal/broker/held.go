@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/tribus/internal/message"
@@ -123,7 +124,7 @@ func (a *applier) checkStaged(t *Topic, messages []Staged) error {
 		if o.Seq != 0 {
 			return invalid("a staged message cannot choose its sequence")
 		}
-		if err := a.checkConditions(t, r.Subject, o); err != nil {
+		if err := cmp.Or(a.checkConditions(t, r.Subject, o), t.checkLastID(o)); err != nil {
 			return err
 		}
 		ahead.onSubject = onSubject[string(r.Subject)]

@@ -109,7 +109,11 @@ func (a *applier) applyCreateTopic(id topicID) {
 	config := new(TopicConfig)
 	a.readJSON(config)
 	a.result()
-	a.configured(newTopic(a.broker, a.shard, id, a.now, config))
+	t := newTopic(a.broker, a.shard, id, a.now, config)
+	if config.FirstSeq > 1 {
+		t.log.Skip(config.FirstSeq-1, 0)
+	}
+	a.configured(t)
 }
 
 func (a *applier) configured(t *Topic) {

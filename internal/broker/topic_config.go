@@ -51,6 +51,8 @@ type TopicConfig struct {
 	// Volatile topics skip the journal, and are gone after a restart. This cannot be changed.
 	Volatile  bool      `json:",omitempty"`
 	Retention Retention `json:",omitempty"`
+	// FirstSeq, unless zero, is the sequence of the first message. It counts only when the topic is made.
+	FirstSeq Seq `json:",omitempty"`
 
 	MaxAge        time.Duration `json:",omitempty"`
 	MaxMessages   uint64        `json:",omitempty"`
