@@ -67,6 +67,24 @@ func Overlap(a, b string) bool {
 	}
 }
 
+// Covers reports whether every subject that matches narrow matches wide too.
+func Covers(wide, narrow string) bool {
+	for {
+		wideToken, wideRest, wideGoesOn := strings.Cut(wide, ".")
+		narrowToken, narrowRest, narrowGoesOn := strings.Cut(narrow, ".")
+		if wideToken == AnyTail {
+			return true
+		}
+		if narrowToken == AnyTail || wideToken != narrowToken && wideToken != AnyToken {
+			return false
+		}
+		if !wideGoesOn || !narrowGoesOn {
+			return wideGoesOn == narrowGoesOn
+		}
+		wide, narrow = wideRest, narrowRest
+	}
+}
+
 // ValidPattern reports whether pattern can be subscribed to: it has no empty
 // token, no space or control character, and nothing after ">".
 func ValidPattern(pattern string) bool {
