@@ -17,8 +17,19 @@ func (r *Router) HasInterest(subj []byte) bool {
 	return false
 }
 
+// IsBound reports whether a client is subscribed to exactly subj, and not through
+// a wildcard: in the named queue group, or in none if the name is empty.
+func (r *Router) IsBound(subj []byte, queue string) bool {
+	n := r.index.literals.children.get(subj)
+	if n == nil || queue == "" {
+		return n != nil && n.first.Load() != nil
+	}
+	return slices.ContainsFunc(n.groups.load(), func(g *queueGroup) bool { return g.name == queue })
+}
+
 type watch struct {
 	subject    []byte
+	present    func(subj []byte) bool
 	changed    func()
 	stopped    atomic.Bool
 	interested bool // guarded by Router.mu
@@ -33,10 +44,19 @@ type watch struct {
 // can be one whose delivery used up a subscription. So it must not block, or
 // take a lock that is held around any Flush.
 func (r *Router) WatchInterest(subj string, changed func()) (stop func()) {
-	w := &watch{subject: []byte(subj), changed: changed}
+	return r.watch(subj, r.HasInterest, changed)
+}
+
+// WatchBinding is WatchInterest for what [Router.IsBound] reports.
+func (r *Router) WatchBinding(subj, queue string, changed func()) (stop func()) {
+	return r.watch(subj, func(subj []byte) bool { return r.IsBound(subj, queue) }, changed)
+}
+
+func (r *Router) watch(subj string, present func([]byte) bool, changed func()) (stop func()) {
+	w := &watch{subject: []byte(subj), present: present, changed: changed}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w.interested = r.HasInterest(w.subject)
+	w.interested = present(w.subject)
 	r.watches[subj] = append(r.watches[subj], w)
 
 	return sync.OnceFunc(func() {
@@ -70,7 +90,7 @@ func (p *Publisher) subscriptionChanged(s *subscription) {
 
 func (p *Publisher) review(watches []*watch) {
 	for _, w := range watches {
-		if now := p.router.HasInterest(w.subject); now != w.interested {
+		if now := w.present(w.subject); now != w.interested {
 			w.interested = now
 			p.notices = append(p.notices, w)
 		}

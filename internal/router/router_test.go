@@ -301,3 +301,24 @@ func TestOnlyBusyClientsWaitForACongestedOne(t *testing.T) {
 		t.Error("a busy publisher did not wait")
 	}
 }
+
+func TestBindingNeedsTheExactSubjectAndQueue(t *testing.T) {
+	r := router.New()
+	var seen []bool
+	defer r.WatchBinding("a.b", "q", func() { seen = append(seen, r.IsBound([]byte("a.b"), "q")) })()
+	c := newPeer(r)
+	c.subscribe(t, "a.*", "q", "1").subscribe(t, "a.b", "other", "2").Flush()
+	if r.IsBound([]byte("a.b"), "") {
+		t.Error("a queue member counts as a plain subscriber")
+	}
+	c.subscribe(t, "a.b", "", "3").Flush()
+	if !r.IsBound([]byte("a.b"), "") || len(seen) > 0 {
+		t.Errorf("the plain subscriber does not count, or counts for the queue: %v", seen)
+	}
+	c.subscribe(t, "a.b", "q", "4").Flush()
+	c.Unsubscribe([]byte("4"), 0)
+	c.Flush()
+	if want := []bool{true, false}; !slices.Equal(seen, want) {
+		t.Errorf("saw %v, want %v", seen, want)
+	}
+}
