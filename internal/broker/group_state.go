@@ -12,7 +12,8 @@ import (
 type GroupState struct {
 	// Deliveries counts every delivery, repeats included.
 	Deliveries uint64
-	// LastDelivered is the highest sequence handed out, or zero. Next is above all that were.
+	// LastDelivered is the highest sequence handed out or passed over by a purge, or zero. Next is above
+	// all that were handed out.
 	LastDelivered, Next Seq
 	// OldestInFlight is the lowest sequence that awaits an ack, or zero. OldestNumber is the number of
 	// its first delivery.

@@ -19,7 +19,7 @@ func (a *applier) applyLeased(g *Group) {
 			if seq < g.next {
 				continue
 			}
-			g.next, g.lastDelivered = seq+1, seq
+			g.next, g.lastDelivered = seq+1, max(g.lastDelivered, seq)
 			if config.Acks == AckNone {
 				a.consumed(g, seq)
 			} else if whole || log.Has(seq) {

@@ -1,7 +1,10 @@
 package broker
 
 import (
+	"slices"
+
 	"example.com/tribus/internal/store/varint"
+	"example.com/tribus/internal/subject"
 )
 
 // Remove deletes one message. With erase, its segment is also rewritten without it, soon after.
@@ -68,6 +71,28 @@ func (a *applier) applyPurge(t *Topic) {
 		below = min(below, kept)
 	}
 	result.Count = a.purge(t, what.Filter, below)
+	a.passOverPurged(t, what)
+}
+
+// passOverPurged moves LastDelivered past a purge, in each group that it concerns.
+func (a *applier) passOverPurged(t *Topic, what Purge) {
+	summary := t.log.Summary()
+	for _, g := range t.groups.byID {
+		filter := g.Config().Filter
+		overlaps, covered := len(filter) == 0 || len(what.Filter) == 0, len(filter) > 0
+		for _, own := range filter {
+			overlaps = overlaps || slices.ContainsFunc(what.Filter, func(p string) bool { return subject.Overlap(p, own) })
+			covered = covered && slices.ContainsFunc(what.Filter, func(p string) bool { return subject.Covers(p, own) })
+		}
+		through := summary.First - 1
+		if covered && what.Below == 0 && what.Keep == 0 {
+			through = summary.Last
+		}
+		if overlaps && through >= g.next && through > g.lastDelivered {
+			g.lastDelivered = through
+			a.changeGroup(g)
+		}
+	}
 }
 
 // purge removes the messages below a sequence that a filter selects, and returns how many.
