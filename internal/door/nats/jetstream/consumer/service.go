@@ -1,0 +1,138 @@
+// Package consumer is JetStream's consumers. Each is a broker group with leases, which decides what is
+// delivered and when it is delivered again. This package decides to whom: it keeps the waiting pulls
+// or the push binding, and speaks the protocol.
+//
+// Invariants:
+//  1. A consumer delivers in turns (turn.go), one at a time, on a goroutine that lives only while
+//     there is something to do. Whatever may give it work calls kick, which never blocks.
+//  2. A message is taken from the group only if a subscriber with room gets it there and then.
+//  3. Delivering or acknowledging a message allocates nothing and takes no lock.
+//  4. Locks are taken in this order: stream.admin, consumer.mu, and then any one other.
+package consumer
+
+import (
+	"cmp"
+	"log/slog"
+	"sync"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/consumer/spec"
+	"example.com/tribus/internal/door/nats/reply"
+	"example.com/tribus/internal/router"
+)
+
+// Options configure a Service. All but Logger and AllowReplicas are needed.
+type Options struct {
+	Broker  *broker.Broker
+	Router  *router.Router
+	Replies *reply.Gatherer
+	// Mux gets the consumers' handlers, and its Close ends them.
+	Mux    *api.Mux
+	Logger *slog.Logger
+	// AllowReplicas accepts num_replicas above 1, though there is one copy.
+	AllowReplicas bool
+}
+
+// Service runs every stream's consumers. Its methods are safe for concurrent use.
+type Service struct {
+	broker        *broker.Broker
+	router        *router.Router
+	replies       *reply.Gatherer
+	mux           *api.Mux
+	logger        *slog.Logger
+	allowReplicas bool
+
+	registry registry
+	sessions *router.Local[session]
+
+	mu     sync.RWMutex // guards closed, and orders it with additions to tasks
+	closed bool
+	tasks  sync.WaitGroup
+}
+
+// New resumes the consumers that the broker has, and serves their API.
+func New(o Options) *Service {
+	s := &Service{
+		broker: o.Broker, router: o.Router, replies: o.Replies, mux: o.Mux, allowReplicas: o.AllowReplicas,
+		logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), sessions: router.NewLocal(endRead),
+	}
+	for _, t := range s.broker.Topics() {
+		for _, g := range t.Groups(api.Door) {
+			config, err := spec.Of(g)
+			if err != nil {
+				s.logger.Error("cannot read a consumer's config", "topic", t.Name(), "consumer", g.Config().Name.Name, "error", err)
+				continue
+			}
+			s.start(s.newConsumer(g, config))
+		}
+	}
+	s.handleRequests()
+	return s
+}
+
+func (s *Service) handleRequests() {
+	x := s.mux
+	x.Handle("CONSUMER.CREATE.*", "consumer_create", s.createEphemeral)
+	x.Handle("CONSUMER.CREATE.*.>", "consumer_create", s.createNamed)
+	x.Handle("CONSUMER.DURABLE.CREATE.*.*", "consumer_create", s.createDurable)
+	x.Handle("CONSUMER.INFO.*.*", "consumer_info", s.describe)
+	x.Handle("CONSUMER.DELETE.*.*", "consumer_delete", s.delete)
+	x.Handle("CONSUMER.NAMES.*", "consumer_names", s.names)
+	x.Handle("CONSUMER.LIST.*", "consumer_list", s.list)
+	x.Handle("CONSUMER.PAUSE.*.*", "consumer_pause", s.pause)
+	x.Handle("CONSUMER.UNPIN.*.*", "consumer_unpin", s.unpin)
+	x.Handle("CONSUMER.RESET.*.*", "consumer_reset", refuseReset)
+	x.Subscribe(pullPrefix+"*.*", s.handlePull)
+	x.Subscribe(ackPrefix+">", s.handleAck)
+	x.Subscribe(flowPrefix+"*.*.*", s.handleFlowAnswer)
+}
+
+// Close stops delivering, and tells the waiting pulls so. It follows the Mux's Close and the
+// Gatherer's Drain, and may be called again.
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.tasks.Wait()
+	for _, c := range s.registry.all() {
+		c.shutDown()
+	}
+}
+
+// spawn runs a task on a goroutine that Close waits for, unless it is too late.
+func (s *Service) spawn(task func()) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if !s.closed {
+		s.tasks.Go(task)
+	}
+}
+
+func (s *Service) isClosed() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.closed
+}
+
+// start makes a consumer reachable, and gives it its first turn.
+func (s *Service) start(c *consumer) {
+	s.registry.add(c)
+	c.kick()
+}
+
+// TopicChanged is for [broker.Listener].
+func (s *Service) TopicChanged(t *broker.Topic) {
+	if t.Deleted() {
+		for _, c := range s.registry.dropStream(t) {
+			c.kick()
+		}
+	}
+}
+
+// GaveUp is for [broker.Listener].
+func (s *Service) GaveUp(g *broker.Group, seq broker.Seq, attempts int) {
+	if name := g.Config().Name; name.Door == api.Door {
+		s.adviseGaveUp(identity{api.StreamName(g.Topic().Name()), name.Name}, seq, attempts)
+	}
+}
