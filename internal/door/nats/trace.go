@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	tracePrefix     = "Nats-Trace-"
-	traceDestHeader = tracePrefix + "Dest"
-	traceOnlyHeader = tracePrefix + "Only"
+	traceDestHeader = "Nats-Trace-Dest"
+	traceOnlyHeader = "Nats-Trace-Only"
 
 	// traceDisabled replaces the destination in a stored message, so that
 	// publishing it again starts no second trace. It is no valid subject.
@@ -57,7 +56,22 @@ type traceEvent struct {
 }
 
 func mayBeTraced(header []byte) bool {
-	return len(header) > len(traceDestHeader) && bytes.Contains(header, []byte(tracePrefix))
+	return len(header) > len(traceDestHeader) && mentionsTrace(header)
+}
+
+// mentionsTrace searches by the letter "T", which few headers have after their
+// version line. A search for the whole name would stop at every "Nats-".
+func mentionsTrace(header []byte) bool {
+	const word = "Trace-"
+	for rest := header[len("NATS"):]; ; rest = rest[1:] {
+		i := bytes.IndexByte(rest, word[0])
+		if i < 0 {
+			return false
+		}
+		if rest = rest[i:]; len(rest) >= len(word) && string(rest[:len(word)]) == word {
+			return true
+		}
+	}
 }
 
 // publishTraced is Publish for a message that may ask to be traced.
