@@ -3,10 +3,13 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+
+	"example.com/tribus/internal/door/nats"
 )
 
 // A Door is one way into the server, with one or more listeners.
@@ -43,6 +46,11 @@ type Config struct {
 	RocketMQPort   Port
 	DaprHTTPPort   Port
 	AdminPort      Port
+
+	// NATSWebSocketPort is opened only if it is Chosen.
+	NATSWebSocketPort Port
+	// NATS holds that door's settings. The server adds what connects it.
+	NATS nats.Options
 
 	App App
 
@@ -88,6 +96,7 @@ func Default() *Config {
 		RocketMQPort:   Port{Number: 10911},
 		DaprHTTPPort:   Port{Number: 3500},
 		AdminPort:      Port{Number: DefaultAdminPort},
+		NATS:           nats.Options{}.WithDefaultLimits(),
 		App:            App{Protocol: "http"},
 		LogLevel:       slog.LevelInfo,
 	}
@@ -112,7 +121,7 @@ func (c *Config) Validate() error {
 	case c.RocketMQPort.Number != 0 && c.RocketMQPort.Number <= VIPPortOffset:
 		return fmt.Errorf("--rocketmq-port %d leaves no room for the VIP channel, %d below it", c.RocketMQPort.Number, VIPPortOffset)
 	}
-	return c.validateApp()
+	return cmp.Or(c.validateNATS(), c.validateApp())
 }
 
 func (c *Config) validateApp() error {

@@ -99,7 +99,7 @@ func flagText(flag *pflag.Flag, value *yaml.Node) (string, error) {
 	if value.Kind == yaml.AliasNode {
 		value = value.Alias
 	}
-	_, isList := flag.Value.(*doorsValue)
+	isList := flag.Value.Type() == "list"
 	switch {
 	case isNull(value):
 		return "", errors.New("the value is missing")

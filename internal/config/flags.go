@@ -37,6 +37,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.Var((*pathValue)(&c.PortsFile), "ports-file", "once ready, write the bound addresses to this `file` as JSON")
 	flags.BoolVar(&c.Profiling, "profiling", c.Profiling, "serve Go profiles under /debug/pprof/ on the admin port")
 
+	c.addNATSFlags(flags)
+
 	for _, door := range allDoors {
 		override := c.Overrides[door]
 		flags.StringVar(&override.Host, string(door)+"-host", override.Host, fmt.Sprintf("`address` for the %s door, in place of --host", door))

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 
 	"example.com/tribus/binder/embedded"
 	"example.com/tribus/internal/admin"
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/dapr"
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/monitor"
 	"example.com/tribus/internal/door/rocketmq"
 	"example.com/tribus/internal/door/rocketmq/nameserver"
 	"example.com/tribus/internal/router"
@@ -23,8 +25,8 @@ import (
 // the other doors store. Admin is the last to start and stops late too, so that
 // /healthz is never 200 too soon, and says 503 while the others drain.
 func (s *Server) openDoors(c *config.Config, version string) error {
-	if s.endpoints.listening(EndpointNATS) {
-		if err := s.openNATS(); err != nil {
+	if s.endpoints.listening(EndpointNATS) || s.endpoints.listening(EndpointWebSocket) {
+		if err := s.openNATS(c.NATS); err != nil {
 			return err
 		}
 	}
@@ -40,11 +42,24 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 	return nil
 }
 
-func (s *Server) openNATS() error {
-	s.nats = nats.New(nats.Options{Router: router.New(), Logger: s.doorLogger(config.NATS)})
+func (s *Server) openNATS(options nats.Options) error {
+	options.Router, options.Logger = router.New(), s.doorLogger(config.NATS)
+	s.nats = nats.New(options)
 	s.late = append(s.late, part{EndpointNATS, s.nats.Shutdown})
 	s.serve(EndpointNATS, s.nats.Serve)
+	s.serve(EndpointWebSocket, s.nats.ServeWebSocket)
 	return nil
+}
+
+// natsMonitor returns nil if the NATS door is closed.
+func (s *Server) natsMonitor() http.Handler {
+	if s.nats == nil {
+		return nil
+	}
+	return monitor.New(monitor.Options{
+		Server:  s.nats,
+		Clients: s.endpoints.address(EndpointNATS), WebSocket: s.endpoints.address(EndpointWebSocket), HTTP: s.endpoints.address(EndpointAdmin),
+	})
 }
 
 func (s *Server) openRocketMQ() {
@@ -74,7 +89,7 @@ func (s *Server) openDapr(app config.App) {
 func (s *Server) openAdmin(version string, profiling bool) {
 	door := admin.New(admin.Options{
 		Broker: s.broker, Logger: s.doorLogger(config.Admin),
-		Version: version, Health: s.Health, Profiling: profiling,
+		Version: version, Health: s.Health, Profiling: profiling, Monitoring: s.natsMonitor(),
 	})
 	s.late = append(s.late, part{EndpointAdmin, door.Shutdown})
 	s.serve(EndpointAdmin, door.Serve)
@@ -83,7 +98,7 @@ func (s *Server) openAdmin(version string, profiling bool) {
 // serve hands an endpoint's listener, if it has one, to a door.
 func (s *Server) serve(name string, serve func(net.Listener) error) {
 	e := s.endpoints.named(name)
-	if e.listener == nil {
+	if e == nil || e.listener == nil {
 		return
 	}
 	s.serving.Go(func() {

@@ -12,6 +12,7 @@ import (
 // The names of the endpoints. Scripts rely on them.
 const (
 	EndpointNATS        = "nats"
+	EndpointWebSocket   = "nats-websocket"
 	EndpointNameServer  = "nameserver"
 	EndpointRocketMQ    = "rocketmq"
 	EndpointRocketMQVIP = "rocketmq-vip"
@@ -52,13 +53,14 @@ func planEndpoints(c *config.Config) endpoints {
 	var planned endpoints
 	for _, e := range (endpoints{
 		{Name: EndpointNATS, Title: "NATS", door: config.NATS, portFlag: "--nats-port", port: c.NATSPort},
+		{Name: EndpointWebSocket, Title: "NATS WebSocket", door: config.NATS, portFlag: "--nats-websocket-port", port: c.NATSWebSocketPort},
 		{Name: EndpointNameServer, Title: "RocketMQ NameServer", door: config.RocketMQ, portFlag: "--nameserver-port", port: c.NameServerPort},
 		{Name: EndpointRocketMQ, Title: "RocketMQ broker", door: config.RocketMQ, portFlag: "--rocketmq-port", port: c.RocketMQPort},
 		{Name: EndpointRocketMQVIP, Title: "RocketMQ VIP channel", door: config.RocketMQ, portFlag: "--rocketmq-port", port: vipPort},
 		{Name: EndpointDaprHTTP, Title: "Dapr HTTP", door: config.Dapr, portFlag: "--dapr-http-port", port: daprPort},
 		{Name: EndpointAdmin, Title: "Admin HTTP", door: config.Admin, portFlag: "--admin-port", port: c.AdminPort},
 	}) {
-		if c.Opens(e.door) {
+		if c.Opens(e.door) && (e.Name != EndpointWebSocket || e.port.Chosen) {
 			planned = append(planned, e)
 		}
 	}
@@ -200,6 +202,14 @@ func (all endpoints) named(name string) *Endpoint {
 func (all endpoints) listening(name string) bool {
 	e := all.named(name)
 	return e != nil && e.listener != nil
+}
+
+// address returns where the named endpoint listens, or zero if it does not.
+func (all endpoints) address(name string) netip.AddrPort {
+	if e := all.named(name); e != nil {
+		return e.Address
+	}
+	return netip.AddrPort{}
 }
 
 func isTaken(err error) bool {
