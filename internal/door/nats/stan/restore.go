@@ -1,0 +1,90 @@
+package stan
+
+import (
+	"strings"
+
+	"example.com/tribus/internal/broker"
+)
+
+// restore takes up the stored channels, clients and subscriptions. A group and its registration are
+// not changed in one step, so it also clears away whichever of the two a crash left alone.
+//
+// Leases keep their deadlines: a subscriber may still be at work on what it got before the restart.
+func (s *Server) restore() error {
+	for _, topic := range s.options.Broker.Topics() {
+		if name, ok := strings.CutPrefix(topic.Name(), TopicPrefix); ok && validChannel(name) {
+			s.channelOn(name, topic)
+			if err := s.updateLimits(topic); err != nil {
+				return err
+			}
+		}
+	}
+
+	var orphans []broker.Seq
+	if err := s.registry.each(func(rec record, stored broker.Seq) {
+		if rec.Client != nil {
+			s.addClient(*rec.Client, stored)
+		} else if rec.Subscription == nil || !s.restoreSubscription(*rec.Subscription, stored) {
+			orphans = append(orphans, stored)
+		}
+	}); err != nil {
+		return err
+	}
+	for _, ch := range s.channels {
+		if err := ch.dropAbandonedGroups(); err != nil {
+			return err
+		}
+	}
+	return s.registry.remove(orphans...)
+}
+
+// updateLimits leaves alone a channel whose settings another door has taken over.
+func (s *Server) updateLimits(topic *broker.Topic) error {
+	old := topic.Config()
+	config := *old
+	s.options.Limits.applyTo(&config)
+	same := config.MaxMessages == old.MaxMessages && config.MaxBytes == old.MaxBytes &&
+		config.MaxAge == old.MaxAge && config.KeepUnconsumed == old.KeepUnconsumed
+	if same || old.Origin != broker.Channel || len(old.Door) > 0 {
+		return nil
+	}
+	return s.options.Broker.UpdateTopic(topic, func(c *broker.TopicConfig) error {
+		s.options.Limits.applyTo(c)
+		return nil
+	})
+}
+
+// restoreSubscription reports whether the subscription's client and group are still there.
+func (s *Server) restoreSubscription(rec subscriptionRecord, stored broker.Seq) bool {
+	c, ch := s.client(rec.ClientID), s.channel([]byte(rec.Channel))
+	if c == nil || ch == nil {
+		return false
+	}
+	group := ch.topic.Group(broker.GroupName{Door: groupDoor, Name: rec.Group})
+	if group == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	sub := &subscription{subscriptionRecord: rec, stored: stored, client: c}
+	s.feedOf(ch, group, rec.Queue).add(sub)
+	s.enrol(sub)
+	sub.start()
+	return true
+}
+
+// dropAbandonedGroups deletes the groups that are not durable and have no member.
+func (ch *channel) dropAbandonedGroups() error {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	for _, group := range ch.topic.Groups(groupDoor) {
+		if config := group.Config(); config.Transient && ch.feeds[config.Name.Name] == nil {
+			if err := group.Delete(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
