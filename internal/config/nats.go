@@ -25,6 +25,7 @@ func (c *Config) addNATSFlags(flags *pflag.FlagSet) {
 
 	flags.StringVar(&o.ServerName, "nats-server-name", o.ServerName, "`name` that NATS clients and monitoring see (default: a random id)")
 	flags.Var(advertiseValue{o}, "nats-client-advertise", "`host[:port]` to tell NATS clients they have reached")
+	flags.BoolVar(&o.NoHeaders, "nats-no-header-support", o.NoHeaders, "offer NATS clients no message headers, which JetStream clients need")
 	flags.Var((*sizeValue)(&o.MaxPayloadBytes), "nats-max-payload", "largest NATS message, headers included")
 	flags.Var((*sizeValue)(&o.MaxPendingBytes), "nats-max-pending", "most output that a NATS client may leave unread")
 	flags.Var((*sizeValue)(&o.MaxControlLineBytes), "nats-max-control-line", "longest NATS protocol line")

@@ -16,7 +16,7 @@ func (c *conn) info() *wire.Info {
 		Version:    wire.Version,
 		Proto:      wire.ProtocolAsyncInfo,
 		Go:         runtime.Version(),
-		Headers:    true,
+		Headers:    !o.NoHeaders,
 		MaxPayload: o.MaxPayloadBytes,
 		JetStream:  o.JetStream,
 		APILevel:   o.JetStreamLevel,
@@ -39,7 +39,7 @@ func splitAddress(address net.Addr) (ip string, port int) {
 }
 
 func (c *conn) connect(text []byte) error {
-	if err := c.options.Update(text); err != nil {
+	if err := c.options.Update(text, !c.server.options.NoHeaders); err != nil {
 		return err
 	}
 	if c.connected {

@@ -138,3 +138,19 @@ func TestStoppedSubscriberOnARealSocket(t *testing.T) {
 	}
 	receive(t, gone)
 }
+
+func TestAdvertisedAddress(t *testing.T) {
+	if info := start(t, nats.Options{AdvertiseHost: "nats.example", AdvertisePort: 443}).raw().info; !strings.Contains(info, `"host":"nats.example","port":443`) {
+		t.Errorf("got %s", info)
+	}
+}
+
+func TestHeadersCanBeWithheld(t *testing.T) {
+	f := start(t, nats.Options{NoHeaders: true})
+	if f.client().HeadersSupported() {
+		t.Error("the client was offered headers")
+	}
+	insistent := f.raw()
+	insistent.send(quietConnect)
+	insistent.expectLast("-ERR 'no responders requires headers support'\r\n")
+}

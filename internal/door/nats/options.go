@@ -30,6 +30,9 @@ type Options struct {
 	AdvertiseHost string
 	AdvertisePort int
 
+	// NoHeaders serves clients as a server from before message headers would.
+	NoHeaders bool
+
 	// WebSocket applies to the listeners given to ServeWebSocket.
 	WebSocket websocket.Options
 

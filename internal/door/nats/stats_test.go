@@ -60,9 +60,3 @@ func TestStatsOfTroubledClients(t *testing.T) {
 		}
 	})
 }
-
-func TestAdvertisedAddress(t *testing.T) {
-	if info := start(t, nats.Options{AdvertiseHost: "nats.example", AdvertisePort: 443}).raw().info; !strings.Contains(info, `"host":"nats.example","port":443`) {
-		t.Errorf("got %s", info)
-	}
-}

@@ -64,10 +64,11 @@ func DefaultConnectOptions() ConnectOptions {
 }
 
 // Update applies the text of a CONNECT frame. Absent fields keep their values.
-func (o *ConnectOptions) Update(text []byte) error {
+func (o *ConnectOptions) Update(text []byte, headersOffered bool) error {
 	if err := json.Unmarshal(text, o); err != nil {
 		return fmt.Errorf("malformed CONNECT: %w", err)
 	}
+	o.Headers = o.Headers && headersOffered
 	switch {
 	case o.Account != "" || o.NewAccount:
 		return ErrAuthorization
