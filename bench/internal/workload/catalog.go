@@ -19,6 +19,8 @@ var (
 	aboutInFlight = fmt.Sprintf("One connection, a sliding window of %d unacknowledged publishes.", publishWindow)
 	aboutConsumer = fmt.Sprintf("A filled stream and a durable consumer (ack_policy explicit, ack_wait %v, max_ack_pending %d). "+
 		"Each message is acked by itself, and the clock stops when the server confirms every ack.", ackWait, maxAckPending)
+	aboutObjects = fmt.Sprintf("one object of %d MiB at a time, in the default chunks; figures are per KiB. The client's SHA-256 is in the time.",
+		objectBodies*largeBytes>>20)
 )
 
 // All lists the workloads in the order they run. Those named raw/ use the
@@ -75,6 +77,14 @@ var All = []*Workload{
 		DurablePublish: true,
 		Peers:          []Peer{{Server: server.JetStream, Target: 2}, {Server: server.JetStreamSynced, Messages: syncedMessages}},
 		drive:          rawPublishPipelined(largeBytes),
+	},
+	{
+		Name:           "raw/durable-msg-id",
+		About:          "Publish with ack, 128 B, each with a random Nats-Msg-Id of 32 characters that stays in the duplicate window. " + aboutInFlight,
+		Messages:       2_000_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.JetStream}, {Server: server.JetStreamSynced, Messages: syncedMessages}},
+		drive:          rawPublishWithIDs,
 	},
 	{
 		Name:           "raw/durable-wait-64",
@@ -138,5 +148,74 @@ var All = []*Workload{
 		Messages: 750_000,
 		Peers:    []Peer{{Server: server.JetStream}},
 		drive:    natsgoConsume,
+	},
+	{
+		Name:     "nats.go/push",
+		About:    "A push consumer with flow control, 128 B. " + aboutConsumer,
+		Messages: 750_000,
+		Peers:    []Peer{{Server: server.JetStream}},
+		drive:    natsgoPush,
+	},
+	{
+		Name: "nats.go/filtered",
+		About: fmt.Sprintf("Create a consumer for one of %d interleaved subjects and Consume it, 128 B; figures are per message delivered. %s",
+			filteredSubjects, aboutConsumer),
+		Messages: 60_000,
+		Peers:    []Peer{{Server: server.JetStream}},
+		drive:    natsgoFiltered,
+	},
+	{
+		Name: "nats.go/work-queue",
+		About: fmt.Sprintf("PublishAsync with %d in flight while a second connection consumes and acks, 128 B. "+
+			"The clock stops when the work queue is empty.", publishWindow),
+		Messages:       500_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.JetStream}, {Server: server.JetStreamSynced, Messages: syncedMessages}},
+		drive:          natsgoWorkQueue,
+	},
+	{
+		Name:           "nats.go/kv-put",
+		About:          fmt.Sprintf("%d goroutines on one connection each wait for their Put, over %d keys with a history of 1, 128 B.", callers, putKeys),
+		Messages:       300_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.JetStream}, {Server: server.JetStreamSynced, Messages: syncedMessages}},
+		drive:          natsgoKVPut,
+	},
+	{
+		Name:     "nats.go/kv-get",
+		About:    fmt.Sprintf("%d goroutines on one connection Get every key of a bucket once, in random order, 128 B.", callers),
+		Messages: 300_000,
+		Peers:    []Peer{{Server: server.JetStream}},
+		drive:    natsgoKVGet,
+	},
+	{
+		Name:     "nats.go/kv-watch",
+		About:    "WatchAll on a filled bucket, until it has given the value of every key, 128 B.",
+		Messages: 500_000,
+		Peers:    []Peer{{Server: server.JetStream}},
+		drive:    natsgoKVWatch,
+	},
+	{
+		Name:           "nats.go/kv-watch-live",
+		About:          fmt.Sprintf("WatchAll while the raw client puts new keys in random order with %d in flight, 128 B.", publishWindow),
+		Messages:       500_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.JetStream}, {Server: server.JetStreamSynced, Messages: syncedMessages}},
+		drive:          natsgoKVWatchLive,
+	},
+	{
+		Name:           "nats.go/object-put",
+		About:          "Put, " + aboutObjects,
+		Messages:       1 << 20,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.JetStream}, {Server: server.JetStreamSynced}},
+		drive:          natsgoObjectPut,
+	},
+	{
+		Name:     "nats.go/object-get",
+		About:    "Get, " + aboutObjects,
+		Messages: 1 << 20,
+		Peers:    []Peer{{Server: server.JetStream}},
+		drive:    natsgoObjectGet,
 	},
 }

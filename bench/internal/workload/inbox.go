@@ -19,8 +19,10 @@ func newInbox() inbox { return inbox(nats.NewInbox() + ".") }
 
 func (in inbox) wildcard() string { return string(in) + "*" }
 
-func (in inbox) subject(i int) []byte {
-	return binary.LittleEndian.AppendUint64([]byte(in), token(i))
+func (in inbox) subject(i int) []byte { return in.appendSubject(nil, i) }
+
+func (in inbox) appendSubject(dst []byte, i int) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, in...), token(i))
 }
 
 // token spells the low 32 bits of i as eight letters, one for each four bits.

@@ -6,8 +6,8 @@ import (
 )
 
 // parsePubAck returns the sequence that a successful publish was given.
-func parsePubAck(ack []byte) (uint64, error) {
-	if seq, ok := parseUsualPubAck(ack); ok {
+func parsePubAck(ack []byte, stream string) (uint64, error) {
+	if seq, ok := parseUsualPubAck(ack, stream); ok {
 		return seq, nil
 	}
 	var fields struct {
@@ -16,7 +16,7 @@ func parsePubAck(ack []byte) (uint64, error) {
 		Duplicate bool
 		Error     any
 	}
-	if json.Unmarshal(ack, &fields) != nil || fields.Stream != streamName || fields.Duplicate || fields.Error != nil {
+	if json.Unmarshal(ack, &fields) != nil || fields.Stream != stream || fields.Duplicate || fields.Error != nil {
 		return 0, fmt.Errorf("publish was answered with %q", ack)
 	}
 	return fields.Seq, nil
@@ -24,13 +24,15 @@ func parsePubAck(ack []byte) (uint64, error) {
 
 // parseUsualPubAck spares the JSON decoder, which would cost more than the
 // server spends on the message.
-func parseUsualPubAck(ack []byte) (seq uint64, ok bool) {
-	const prefix = `{"stream":"` + streamName + `","seq":`
-	last := len(ack) - 1
-	if last <= len(prefix) || string(ack[:len(prefix)]) != prefix || ack[last] != '}' {
+func parseUsualPubAck(ack []byte, stream string) (seq uint64, ok bool) {
+	const opening, middle = `{"stream":"`, `","seq":`
+	middleAt := len(opening) + len(stream)
+	seqAt, last := middleAt+len(middle), len(ack)-1
+	if last <= seqAt || ack[last] != '}' ||
+		string(ack[:len(opening)]) != opening || string(ack[len(opening):middleAt]) != stream || string(ack[middleAt:seqAt]) != middle {
 		return 0, false
 	}
-	for _, c := range ack[len(prefix):last] {
+	for _, c := range ack[seqAt:last] {
 		if c-'0' > 9 {
 			return 0, false
 		}
@@ -39,8 +41,8 @@ func parseUsualPubAck(ack []byte) (seq uint64, ok bool) {
 	return seq, true
 }
 
-func checkPubAck(ack []byte, want int) error {
-	seq, err := parsePubAck(ack)
+func checkPubAck(ack []byte, stream string, want int) error {
+	seq, err := parsePubAck(ack, stream)
 	if err != nil {
 		return err
 	}

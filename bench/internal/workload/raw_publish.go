@@ -19,7 +19,7 @@ func rawPublishPipelined(bodyBytes int) func(context.Context, *Trial) error {
 func rawPublishAlone(ctx context.Context, t *Trial) error {
 	return withRequester(ctx, t, newBodies(smallBytes, t.Seed), func(_ jetstream.JetStream, publisher *requester) error {
 		return t.measureEach(func(i int) error {
-			return publisher.exchange(i, func(ack []byte) error { return checkPubAck(ack, i+1) })
+			return publisher.exchange(i, func(ack []byte) error { return checkPubAck(ack, streamName, i+1) })
 		})
 	})
 }
@@ -57,7 +57,7 @@ type sharedPublishes struct {
 func (s *sharedPublishes) publish(publisher *requester) error {
 	var previous uint64
 	check := func(ack []byte) error {
-		seq, err := parsePubAck(ack)
+		seq, err := parsePubAck(ack, streamName)
 		if err != nil {
 			return err
 		}

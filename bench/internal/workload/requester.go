@@ -39,24 +39,30 @@ func (r *requester) exchange(i int, check func(reply []byte) error) error {
 // publishWindow is how many durable publishes may await their acks.
 const publishWindow = 1000
 
-// publishPipelined stores count messages in an empty stream, replacing the acked
-// ones in flight after every read.
+// publishPipelined stores count messages in an empty stream.
 func (r *requester) publishPipelined(count int) error {
-	sent, acked := 0, 0
+	send := func(from, to int) error { return r.frames.send(r.conn, from, to) }
+	return pipeline(r.conn, r.inbox, streamName, 0, count, send)
+}
+
+// pipeline sends messages from up to but not including to, replacing the acked
+// ones in flight after every read. Message i must be given sequence i+1.
+func pipeline(conn *rawnats.Conn, replyTo inbox, stream string, from, to int, send func(from, to int) error) error {
+	sent, acked := from, from
 	check := func(m *rawnats.Msg) error {
-		if err := r.inbox.checkReply(m, acked); err != nil {
+		if err := replyTo.checkReply(m, acked); err != nil {
 			return err
 		}
 		acked++
-		return checkPubAck(m.Body, acked)
+		return checkPubAck(m.Body, stream, acked)
 	}
-	for acked < count {
-		limit := min(acked+publishWindow, count)
-		if err := r.frames.send(r.conn, sent, limit); err != nil {
+	for acked < to {
+		limit := min(acked+publishWindow, to)
+		if err := send(sent, limit); err != nil {
 			return err
 		}
 		sent = limit
-		if err := r.conn.Read(check); err != nil {
+		if err := conn.Read(check); err != nil {
 			return fmt.Errorf("after %d acks: %w", acked, err)
 		}
 	}

@@ -104,7 +104,7 @@ func TestCheckPubAck(t *testing.T) {
 		`{"stream":"ORDERS","seq":}`:                       false,
 		``:                                                 false,
 	} {
-		if err := checkPubAck([]byte(ack), 42); (err == nil) != good {
+		if err := checkPubAck([]byte(ack), streamName, 42); (err == nil) != good {
 			t.Errorf("%s: %v", ack, err)
 		}
 	}
