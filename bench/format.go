@@ -11,6 +11,7 @@ func formatResult(c *contest, result float64) string {
 
 func formatCount(n float64) string     { return formatScaled(n, "", " k", " M") }
 func formatNanos(nanos float64) string { return formatScaled(nanos, " ns", " µs", " ms", " s") }
+func formatBytes(bytes int64) string   { return formatScaled(float64(bytes), " B", " kB", " MB", " GB") }
 func formatRatio(ratio float64) string { return formatScaled(ratio, "×") }
 
 // formatScaled gives three significant digits, in units that are each a thousand

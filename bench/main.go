@@ -2,6 +2,9 @@
 // same clients, and prints the results as Markdown. From the repository's root:
 //
 //	go run -C bench .
+//
+// With -scale-check it instead stores millions of keys and messages in Tribus alone,
+// and reports its memory and how long it takes to restart.
 package main
 
 import (
@@ -29,6 +32,7 @@ type options struct {
 	only       string
 	profileDir string
 	dataDir    string
+	scaleCheck bool
 }
 
 func main() {
@@ -52,10 +56,15 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.only, "only", "", "run one `side`: tribus or peer")
 	flags.StringVar(&o.profileDir, "profile", "", "save Tribus's CPU profile of each measured part in this `folder`")
 	flags.StringVar(&o.dataDir, "data", "/var/tmp", "keep the servers' data under this `folder`, which must be on a disk")
+	flags.BoolVar(&o.scaleCheck, "scale-check", false, "instead of comparing, check Tribus's heap and restarts with a large bucket and a large stream; -run picks kv or stream")
 	_ = flags.Parse(args) // exits on error
+	compares := false
+	flags.Visit(func(f *flag.Flag) { compares = compares || f.Name == "rounds" || f.Name == "only" })
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.scaleCheck && compares:
+		return o, errors.New("-scale-check runs Tribus once, and takes neither -rounds nor -only")
 	case o.rounds < 1:
 		return o, errors.New("-rounds must be at least 1")
 	case !(o.scale > 0 && o.scale <= 100):
@@ -73,10 +82,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	if err != nil {
 		return err
 	}
-	contests, err := plan(o)
-	if err != nil {
-		return err
-	}
 	fileSystem, err := host.DiskFileSystem(o.dataDir)
 	if err != nil {
 		return fmt.Errorf("-data: %w", err)
@@ -91,6 +96,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 
 	r := &runner{options: o, lab: &server.Lab{Dir: scratch, Profiling: o.profileDir != ""}, log: log.New(stderr, "", 0)}
+	if o.scaleCheck {
+		return r.checkScale(ctx, fileSystem, stdout)
+	}
+	contests, err := plan(o)
+	if err != nil {
+		return err
+	}
 	versions, err := r.build(ctx, contests)
 	if err != nil {
 		return err

@@ -49,15 +49,21 @@ func plan(o options) ([]*contest, error) {
 		}
 		c := &contest{Workload: w}
 		for _, entrant := range entrants {
-			entrant.Messages = max(1, int(math.Round(o.scale*float64(cmp.Or(entrant.Messages, w.Messages)))))
+			entrant.Messages = o.scaled(cmp.Or(entrant.Messages, w.Messages))
 			c.sides = append(c.sides, &side{Peer: entrant})
 		}
 		contests = append(contests, c)
 	}
 	if len(contests) == 0 {
-		return nil, fmt.Errorf("-run %q matches none of: %s", o.run, strings.Join(names, " "))
+		return nil, o.matchesNone(names)
 	}
 	return contests, nil
+}
+
+func (o options) scaled(messages int) int { return max(1, int(math.Round(o.scale*float64(messages)))) }
+
+func (o options) matchesNone(names []string) error {
+	return fmt.Errorf("-run %q matches none of: %s", o.run, strings.Join(names, " "))
 }
 
 // servers lists each server that takes part, once.

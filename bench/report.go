@@ -17,6 +17,8 @@ A ratio is Tribus's figure divided by that row's. CPU is user and system time pe
 Memory is the server's peak resident size since it started. Checkpoints are the fewest that Tribus completed in a measured part.
 `
 
+const profiledWarning = "Tribus was being profiled, which slows it."
+
 var columns = []string{
 	"Workload", "Server", "Messages", "Median", "Spread", "Ratio", "Target",
 	"Server CPU", "CPU ratio", "Client CPU", "Memory", "Checkpoints",
@@ -31,12 +33,11 @@ type report struct {
 
 func (r report) markdown() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "Machine: %s. Data on %s. Client and server share the cores, over loopback.\n\n", r.machine, r.fileSystem)
+	writeMachine(&out, r.machine, r.fileSystem)
 	fmt.Fprintf(&out, "Programs: %s. Rounds: %d, each with fresh servers in turn. Scale: %g. Seed: %d.\n\n",
 		strings.Join(r.versions, ", "), r.rounds, r.scale, r.seed)
 
-	writeRow(&out, columns)
-	writeRow(&out, slices.Repeat([]string{"---"}, len(columns)))
+	writeHeader(&out, columns)
 	for _, c := range r.contests {
 		name := c.Name
 		for _, s := range c.sides {
@@ -47,9 +48,7 @@ func (r report) markdown() string {
 		}
 	}
 	out.WriteString("\n" + legend)
-	for _, warning := range r.warnings() {
-		fmt.Fprintf(&out, "\n**Warning:** %s\n", warning)
-	}
+	writeWarnings(&out, r.warnings())
 
 	out.WriteString("\n| Server | Durability |\n| --- | --- |\n")
 	for _, spec := range servers(r.contests) {
@@ -81,7 +80,7 @@ func (r report) warnings() []string {
 			minCheckpoints, strings.Join(short, ", ")))
 	}
 	if r.profileDir != "" {
-		warnings = append(warnings, "Tribus was being profiled, which slows it.")
+		warnings = append(warnings, profiledWarning)
 	}
 	return warnings
 }
@@ -113,12 +112,8 @@ func row(name string, c *contest, s *side) []string {
 func verdict(c *contest, peer *side, ratio, cpuRatio float64) string {
 	var parts []string
 	judge := func(bound string, target float64, met bool) {
-		switch {
-		case target == 0:
-		case met:
-			parts = append(parts, fmt.Sprintf("%s %g× met", bound, target))
-		default:
-			parts = append(parts, fmt.Sprintf("%s %g× **missed**", bound, target))
+		if target != 0 {
+			parts = append(parts, fmt.Sprintf("%s %g× %s", bound, target, outcome(met)))
 		}
 	}
 	if c.Latency {
@@ -128,6 +123,28 @@ func verdict(c *contest, peer *side, ratio, cpuRatio float64) string {
 	}
 	judge("CPU ≤", peer.CPUTarget, cpuRatio <= peer.CPUTarget)
 	return strings.Join(parts, "; ")
+}
+
+func outcome(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
+}
+
+func writeMachine(out *strings.Builder, machine, fileSystem string) {
+	fmt.Fprintf(out, "Machine: %s. Data on %s. Client and server share the cores, over loopback.\n\n", machine, fileSystem)
+}
+
+func writeWarnings(out *strings.Builder, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(out, "\n**Warning:** %s\n", warning)
+	}
+}
+
+func writeHeader(out *strings.Builder, names []string) {
+	writeRow(out, names)
+	writeRow(out, slices.Repeat([]string{"---"}, len(names)))
 }
 
 func writeRow(out *strings.Builder, cells []string) {

@@ -82,19 +82,14 @@ func (r *runner) runTrial(ctx context.Context, c *contest, s *side, round int) (
 	defer func() { err = errors.Join(err, process.Stop()) }()
 
 	trial := &workload.Trial{Endpoints: process.Endpoints, Messages: s.Messages, Seed: r.seed}
-	trial.Measure = func(part func() error) (err error) {
+	trial.Measure = func(part func() error) error {
 		if err := host.SettleDisk(r.lab.Dir); err != nil {
 			return err
 		}
-		if r.profileDir != "" && process.Admin != nil {
-			finish, startErr := process.Admin.StartProfile(ctx)
-			if startErr != nil {
-				return startErr
-			}
-			defer func() { err = errors.Join(err, r.saveProfile(c, round, finish)) }()
-		}
-		result, err = measure(ctx, process, s.Messages, part)
-		return err
+		return r.profiled(ctx, process, c.Name, round, func() (err error) {
+			result, err = measure(ctx, process, s.Messages, part)
+			return err
+		})
 	}
 	if err := c.Run(ctx, trial); err != nil {
 		return result, process.WithLog(err)
@@ -105,7 +100,20 @@ func (r *runner) runTrial(ctx context.Context, c *contest, s *side, round int) (
 	return result, nil
 }
 
-func (r *runner) saveProfile(c *contest, round int, finish func() ([]byte, error)) error {
+// profiled runs part, and saves Tribus's CPU profile of it if the options ask for that.
+func (r *runner) profiled(ctx context.Context, process *server.Process, name string, number int, part func() error) error {
+	if r.profileDir == "" || process.Admin == nil {
+		return part()
+	}
+	finish, err := process.Admin.StartProfile(ctx)
+	if err != nil {
+		return err
+	}
+	err = part()
+	return errors.Join(err, r.saveProfile(name, number, finish))
+}
+
+func (r *runner) saveProfile(name string, number int, finish func() ([]byte, error)) error {
 	profile, err := finish()
 	if err != nil {
 		return fmt.Errorf("fetch profile: %w", err)
@@ -113,6 +121,6 @@ func (r *runner) saveProfile(c *contest, round int, finish func() ([]byte, error
 	if err := os.MkdirAll(r.profileDir, 0o750); err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%s-%d.pprof", strings.ReplaceAll(c.Name, "/", "-"), round)
-	return os.WriteFile(filepath.Join(r.profileDir, name), profile, 0o600)
+	file := fmt.Sprintf("%s-%d.pprof", strings.ReplaceAll(name, "/", "-"), number)
+	return os.WriteFile(filepath.Join(r.profileDir, file), profile, 0o600)
 }

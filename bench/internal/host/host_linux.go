@@ -42,6 +42,15 @@ func DiskFileSystem(dir string) (string, error) {
 	return fmt.Sprintf("file system type %#x", fs.Type), nil
 }
 
+// FreeBytes returns how much more can be stored under dir.
+func FreeBytes(dir string) (int64, error) {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(dir, &fs); err != nil {
+		return 0, fmt.Errorf("%s: %w", dir, err)
+	}
+	return int64(fs.Bavail * uint64(fs.Bsize)), nil
+}
+
 // SettleDisk writes out the file system that holds dir, so that a run does not
 // pay for what came before it.
 func SettleDisk(dir string) error {

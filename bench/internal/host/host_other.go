@@ -16,6 +16,9 @@ func CPUTime(int) (time.Duration, error) { return 0, errNeedsLinux }
 // DiskFileSystem needs Linux.
 func DiskFileSystem(string) (string, error) { return "", errNeedsLinux }
 
+// FreeBytes needs Linux.
+func FreeBytes(string) (int64, error) { return 0, errNeedsLinux }
+
 // SettleDisk needs Linux.
 func SettleDisk(string) error { return errNeedsLinux }
 

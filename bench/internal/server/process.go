@@ -27,6 +27,8 @@ type Process struct {
 	Admin *Admin
 
 	dir    string
+	binary string
+	launch launch
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
@@ -41,27 +43,35 @@ func (l *Lab) Start(ctx context.Context, spec *Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.Create(filepath.Join(dir, logName))
-	if err != nil {
+	p := &Process{Endpoints: launch.endpoints, Admin: launch.admin, dir: dir, binary: l.binary(spec), launch: launch}
+	if err := p.spawn(ctx); err != nil {
 		return nil, err
 	}
-	defer func() { _ = log.Close() }()
-
-	cmd := exec.CommandContext(ctx, l.binary(spec), launch.args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
-	cmd.SysProcAttr = host.DieWithParent()
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	p := &Process{Endpoints: launch.endpoints, Admin: launch.admin, dir: dir, cmd: cmd, exited: make(chan struct{})}
-	go func() {
-		_ = cmd.Wait() // ProcessState keeps the outcome
-		close(p.exited)
-	}()
 	if err := p.awaitReady(ctx, launch.ready); err != nil {
 		return nil, errors.Join(p.WithLog(err), p.Stop())
 	}
 	return p, nil
+}
+
+func (p *Process) spawn(ctx context.Context) error {
+	log, err := os.OpenFile(filepath.Join(p.dir, logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+
+	cmd, exited := exec.CommandContext(ctx, p.binary, p.launch.args...), make(chan struct{})
+	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+	cmd.SysProcAttr = host.DieWithParent()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait() // ProcessState keeps the outcome
+		close(exited)
+	}()
+	return nil
 }
 
 func (p *Process) awaitReady(ctx context.Context, ready func(context.Context) error) error {
