@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"fmt"
 	"strings"
 
 	"example.com/tribus/internal/broker"
@@ -43,9 +42,5 @@ func (d destination) topic() (*broker.Topic, error) {
 	if t := d.capturer(); t != nil {
 		return t, nil
 	}
-	t, err := d.broker.EnsureTopic(d.name, 0)
-	if err == nil && t.Config().Origin == broker.Internal {
-		return nil, fmt.Errorf("the topic name %q is reserved", d.name)
-	}
-	return t, err
+	return d.broker.EnsureTopic(d.name, 0)
 }

@@ -36,16 +36,19 @@ func (b *Broker) CreateTopic(config TopicConfig) (*Topic, error) {
 }
 
 // EnsureTopic returns the topic with a name, and makes it on first use if there is none. Zero queues
-// means DefaultQueues.
+// means DefaultQueues. It refuses an Internal topic, whose door trusts what it finds there.
 func (b *Broker) EnsureTopic(name string, queues int) (*Topic, error) {
-	if t := b.Topic(name); t != nil {
-		return t, nil
+	t := b.Topic(name)
+	if t == nil {
+		var err error
+		if t, err = b.CreateTopic(firstUseConfig(name, queues)); t == nil || !errors.Is(err, ErrTopicExists) {
+			return t, err
+		}
 	}
-	t, err := b.CreateTopic(firstUseConfig(name, queues))
-	if errors.Is(err, ErrTopicExists) && t != nil {
-		return t, nil
+	if t.Config().Origin == Internal {
+		return nil, invalid("the topic name %q is reserved", name)
 	}
-	return t, err
+	return t, nil
 }
 
 // TopicFor returns where a message goes that has a name as both destination and subject: the topic
