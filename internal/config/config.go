@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/stan"
 )
 
 // A Door is one way into the server, with one or more listeners.
@@ -51,6 +52,8 @@ type Config struct {
 	NATSWebSocketPort Port
 	// NATS holds that door's settings. The server adds what connects it.
 	NATS nats.Options
+	// STAN is the same for NATS Streaming, which comes through that door.
+	STAN stan.Options
 
 	App App
 
@@ -97,6 +100,7 @@ func Default() *Config {
 		DaprHTTPPort:   Port{Number: 3500},
 		AdminPort:      Port{Number: DefaultAdminPort},
 		NATS:           nats.Options{}.WithDefaultLimits(),
+		STAN:           stan.Options{ClusterID: "test-cluster"},
 		App:            App{Protocol: "http"},
 		LogLevel:       slog.LevelInfo,
 	}
@@ -121,7 +125,7 @@ func (c *Config) Validate() error {
 	case c.RocketMQPort.Number != 0 && c.RocketMQPort.Number <= VIPPortOffset:
 		return fmt.Errorf("--rocketmq-port %d leaves no room for the VIP channel, %d below it", c.RocketMQPort.Number, VIPPortOffset)
 	}
-	return cmp.Or(c.validateNATS(), c.validateApp())
+	return cmp.Or(c.validateNATS(), c.STAN.Validate(), c.validateApp())
 }
 
 func (c *Config) validateApp() error {

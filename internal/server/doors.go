@@ -14,6 +14,8 @@ import (
 	"example.com/tribus/internal/door/dapr"
 	"example.com/tribus/internal/door/nats"
 	"example.com/tribus/internal/door/nats/monitor"
+	"example.com/tribus/internal/door/nats/reply"
+	"example.com/tribus/internal/door/nats/stan"
 	"example.com/tribus/internal/door/rocketmq"
 	"example.com/tribus/internal/door/rocketmq/nameserver"
 	"example.com/tribus/internal/router"
@@ -26,7 +28,7 @@ import (
 // /healthz is never 200 too soon, and says 503 while the others drain.
 func (s *Server) openDoors(c *config.Config, version string) error {
 	if s.endpoints.listening(EndpointNATS) || s.endpoints.listening(EndpointWebSocket) {
-		if err := s.openNATS(c.NATS); err != nil {
+		if err := s.openNATS(c.NATS, c.STAN); err != nil {
 			return err
 		}
 	}
@@ -42,8 +44,20 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 	return nil
 }
 
-func (s *Server) openNATS(options nats.Options) error {
+func (s *Server) openNATS(options nats.Options, stanOptions stan.Options) error {
 	options.Router, options.Logger = router.New(), s.doorLogger(config.NATS)
+	gatherer := reply.New(s.broker, options.Router)
+
+	stanOptions.Broker, stanOptions.Router, stanOptions.Gatherer, stanOptions.Logger = s.broker, options.Router, gatherer, options.Logger
+	streaming, err := stan.New(stanOptions)
+	if err != nil {
+		return err
+	}
+
+	options.Drain = func(ctx context.Context) {
+		_ = gatherer.Drain(ctx) // It fails only when ctx ends, which Shutdown reports.
+		streaming.Close()
+	}
 	s.nats = nats.New(options)
 	s.late = append(s.late, part{EndpointNATS, s.nats.Shutdown})
 	s.serve(EndpointNATS, s.nats.Serve)

@@ -18,6 +18,7 @@ package stan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -43,6 +44,17 @@ type Options struct {
 	MaxMissedHeartbeats int           // 10
 	// DuplicateTimeout is how long a client has to show that it is alive when another wants its id: 500 ms.
 	DuplicateTimeout time.Duration
+}
+
+// Validate checks the options that a user sets.
+func (o Options) Validate() error {
+	switch {
+	case !validID(o.ClusterID):
+		return fmt.Errorf("the NATS Streaming cluster id %q must be made of letters, digits, - and _", o.ClusterID)
+	case o.Limits.MaxAge < 0:
+		return errors.New("the age limit of NATS Streaming channels cannot be negative")
+	}
+	return nil
 }
 
 func (o Options) withDefaults() Options {
@@ -81,11 +93,11 @@ type Server struct {
 
 // New takes up the clients and subscriptions that the broker has stored, and starts to serve.
 func New(options Options) (*Server, error) {
-	cluster := options.ClusterID
-	if !validID(cluster) {
-		return nil, fmt.Errorf("the NATS Streaming cluster id %q must be made of letters, digits, - and _", cluster)
+	if err := options.Validate(); err != nil {
+		return nil, err
 	}
 	options = options.withDefaults()
+	cluster := options.ClusterID
 	discover := "_STAN.discover." + cluster
 	s := &Server{
 		options:  options,
