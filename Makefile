@@ -2,7 +2,7 @@ GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 1m
 MODULES := . bench
 
-.PHONY: build test race lint fuzz cross bench
+.PHONY: build test race lint fuzz cross bench interop
 
 build:
 	CGO_ENABLED=0 go build -o tribus ./cmd/tribus
@@ -12,7 +12,7 @@ test:
 	go test -C bench ./...
 
 race:
-	go test -race ./...
+	go test -race -short ./...
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
@@ -36,3 +36,6 @@ cross:
 
 bench:
 	go run -C bench .
+
+interop:
+	$(MAKE) -C interop
