@@ -12,6 +12,12 @@ const (
 
 	// syncedMessages takes a couple of seconds at one sync per message.
 	syncedMessages = 15_000
+	// replayMessages is within what a NATS Streaming channel keeps.
+	replayMessages = 900_000
+
+	aboutChannelLimit = " Past the default limit of a million, each message also removes the oldest."
+	aboutReplay       = "A durable reads a filled NATS Streaming channel from its start with the default MaxInflight of 1024, 128 B. " +
+		"Each message is acked by itself, and the clock stops when the server confirms the close that follows."
 )
 
 var (
@@ -24,7 +30,7 @@ var (
 )
 
 // All lists the workloads in the order they run. Those named raw/ use the
-// raw-socket client, and those named nats.go/ use that library.
+// raw-socket client, and those named nats.go/ or stan.go/ use that library.
 var All = []*Workload{
 	{
 		Name:     "raw/core-128",
@@ -217,5 +223,51 @@ var All = []*Workload{
 		Messages: 1 << 20,
 		Peers:    []Peer{{Server: server.JetStream}},
 		drive:    natsgoObjectGet,
+	},
+	{
+		Name:           "raw/stan-publish",
+		About:          "NATS Streaming publish with ack, 128 B. " + aboutInFlight + aboutChannelLimit,
+		Messages:       3_000_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.NATSStreaming, Messages: 500_000, Target: 3}},
+		drive:          rawStreamingPublish,
+	},
+	{
+		Name:           "raw/stan-wait-64",
+		About:          fmt.Sprintf("%d NATS Streaming clients, each waiting for its ack before it publishes again, 128 B.", callers),
+		Messages:       200_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.NATSStreaming, Target: 3}},
+		drive:          rawStreamingPublishConcurrent,
+	},
+	{
+		Name:     "raw/stan-replay",
+		About:    aboutReplay,
+		Messages: replayMessages,
+		Peers:    []Peer{{Server: server.NATSStreaming, Target: 3}},
+		drive:    rawStreamingReplay,
+	},
+	{
+		Name:           "stan.go/publish-async",
+		About:          "PublishAsync, 128 B. " + aboutInFlight + aboutChannelLimit,
+		Messages:       3_000_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.NATSStreaming, Messages: 500_000, Target: 3}},
+		drive:          stangoPublishAsync,
+	},
+	{
+		Name:           "stan.go/publish-wait",
+		About:          fmt.Sprintf("%d connections, each waiting for its Publish, 128 B.", callers),
+		Messages:       200_000,
+		DurablePublish: true,
+		Peers:          []Peer{{Server: server.NATSStreaming, Target: 3}},
+		drive:          stangoPublishConcurrent,
+	},
+	{
+		Name:     "stan.go/replay",
+		About:    aboutReplay,
+		Messages: replayMessages,
+		Peers:    []Peer{{Server: server.NATSStreaming, Target: 3}},
+		drive:    stangoReplay,
 	},
 }

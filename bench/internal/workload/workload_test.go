@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -30,9 +31,25 @@ func runOnPeer(t *testing.T, w *Workload, messages int, mappings map[string]stri
 			t.Fatal(err)
 		}
 	}
+	return runAt(t, w, messages, server.Endpoints{NATS: peer.Addr().String()})
+}
+
+// runOnStreamingPeer uses the real program, which cannot be linked beside this nats-server.
+func runOnStreamingPeer(t *testing.T, lab *server.Lab, w *Workload, messages int) (*Trial, error) {
+	t.Helper()
+	peer, err := lab.Start(t.Context(), server.NATSStreaming)
+	if err != nil {
+		t.Fatal(err)
+	}
+	trial, err := runAt(t, w, messages, peer.Endpoints)
+	return trial, errors.Join(err, peer.Stop())
+}
+
+func runAt(t *testing.T, w *Workload, messages int, peer server.Endpoints) (_ *Trial, err error) {
+	t.Helper()
 	measured := 0
 	trial := &Trial{
-		Endpoints: server.Endpoints{NATS: peer.Addr().String()},
+		Endpoints: peer,
 		Messages:  messages,
 		Measure:   func(part func() error) error { measured++; return part() },
 	}
@@ -43,11 +60,22 @@ func runOnPeer(t *testing.T, w *Workload, messages int, mappings map[string]stri
 }
 
 func TestEveryWorkloadPassesOnThePeer(t *testing.T) {
+	t.Chdir("../..")
+	lab := &server.Lab{Dir: t.TempDir()}
+	if _, err := lab.Build(t.Context(), server.NATSStreaming); err != nil {
+		t.Fatal(err)
+	}
 	for _, w := range All {
+		run := func(t *testing.T, messages int) (*Trial, error) {
+			if w.Peers[0].Server == server.NATSStreaming {
+				return runOnStreamingPeer(t, lab, w, messages)
+			}
+			return runOnPeer(t, w, messages, nil)
+		}
 		t.Run(w.Name, func(t *testing.T) {
 			// The larger count laps the ring of frames and ends inside a window and a pull.
 			for _, messages := range []int{1, 2*publishWindow + 123} {
-				trial, err := runOnPeer(t, w, messages, nil)
+				trial, err := run(t, messages)
 				if err != nil {
 					t.Fatalf("%d messages: %v", messages, err)
 				}
