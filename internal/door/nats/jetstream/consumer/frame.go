@@ -1,28 +1,24 @@
 package consumer
 
 import (
-	"bytes"
 	"strconv"
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/header"
 	"example.com/tribus/internal/message"
 	"example.com/tribus/internal/router"
 )
 
-const (
-	headerStart = "NATS/1.0"
-	lineEnd     = "\r\n"
-	// maxKeptHeaderBytes keeps one large header from staying with an idle consumer.
-	maxKeptHeaderBytes = 4 << 10
-)
+// maxKeptHeaderBytes keeps one large header from staying with an idle consumer.
+const maxKeptHeaderBytes = 4 << 10
 
 // frame turns deliveries into messages, in buffers that it reuses.
 type frame struct {
 	ackPrefix string
 	message   router.Message
 
-	subject, reply, header []byte
+	subject, reply, header, spareHeader []byte
 	// Messages that were stored together share a time, so its digits are kept.
 	time     int64
 	timeText []byte
@@ -40,7 +36,7 @@ func (f *frame) build(d *broker.Delivery, headersOnly bool) *router.Message {
 	}
 	if headersOnly {
 		var digits [20]byte
-		f.addHeader("Nats-Msg-Size", strconv.AppendInt(digits[:0], int64(len(m.Body)), 10))
+		f.addHeader(header.MsgSize, strconv.AppendInt(digits[:0], int64(len(m.Body)), 10))
 		m.Body = nil
 	}
 	return m
@@ -63,21 +59,15 @@ func (f *frame) ackSubject(d *broker.Delivery) []byte {
 
 // addHeader adds a line to the header of the message that was last built.
 func (f *frame) addHeader(name string, value []byte) {
-	// A publisher's header block is stored unchecked, so it may lack its last line.
-	header := append(f.header[:0], bytes.TrimRight(f.message.Header, lineEnd)...)
-	if len(header) == 0 {
-		header = append(header, headerStart...)
-	}
-	header = append(append(append(header, lineEnd...), name...), ": "...)
-	f.header = append(append(header, value...), lineEnd+lineEnd...)
-	f.message.Header = f.header
+	f.message.Header = header.From(f.spareHeader, &message.Message{Header: f.message.Header}).AddBytes(name, value).End()
+	f.header, f.spareHeader = f.message.Header, f.header
 }
 
 // release lets go of the broker's memory.
 func (f *frame) release() {
 	f.message = router.Message{}
-	if cap(f.header) > maxKeptHeaderBytes {
-		f.header = nil
+	if cap(f.header)+cap(f.spareHeader) > maxKeptHeaderBytes {
+		f.header, f.spareHeader = nil, nil
 	}
 }
 

@@ -44,11 +44,11 @@ type field struct {
 }
 
 func (s status) message(to []byte, fields ...field) *router.Message {
-	header := fmt.Appendf(nil, "%s %s%s", headerStart, s, lineEnd)
+	header := fmt.Appendf(nil, "NATS/1.0 %s\r\n", s)
 	for _, f := range fields {
-		header = fmt.Appendf(header, "%s: %v%s", f.name, f.value, lineEnd)
+		header = fmt.Appendf(header, "%s: %v\r\n", f.name, f.value)
 	}
-	return &router.Message{Subject: to, Header: append(header, lineEnd...)}
+	return &router.Message{Subject: to, Header: append(header, "\r\n"...)}
 }
 
 // sendHeartbeat tells a subscriber how far the consumer has come, so that it can notice a loss.
