@@ -55,6 +55,9 @@ type Config struct {
 	// STAN is the same for NATS Streaming, which comes through that door.
 	STAN stan.Options
 
+	// AllowReplicas accepts streams and consumers that ask for more copies than there are.
+	AllowReplicas bool
+
 	App App
 
 	LogLevel  slog.Level

@@ -27,6 +27,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.Var(&c.DaprHTTPPort, "dapr-http-port", "port for the Dapr HTTP API")
 	flags.Var(&c.AdminPort, "admin-port", "port for the admin API and /healthz")
 
+	flags.BoolVar(&c.AllowReplicas, "allow-replicas", c.AllowReplicas, "for development: accept num_replicas above 1, but keep one copy")
+
 	flags.StringVar(&c.App.ID, "app-id", c.App.ID, "be the Dapr sidecar of the app with this `id`")
 	flags.Var(&c.App.Port, "app-port", "port on 127.0.0.1 where that app takes deliveries")
 	flags.StringVar(&c.App.Protocol, "app-protocol", c.App.Protocol, "`protocol` that the app speaks; only http is supported")

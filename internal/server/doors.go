@@ -13,6 +13,8 @@ import (
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/dapr"
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/jetstream"
+	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/monitor"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/door/nats/stan"
@@ -28,7 +30,7 @@ import (
 // /healthz is never 200 too soon, and says 503 while the others drain.
 func (s *Server) openDoors(c *config.Config, version string) error {
 	if s.endpoints.listening(EndpointNATS) || s.endpoints.listening(EndpointWebSocket) {
-		if err := s.openNATS(c.NATS, c.STAN); err != nil {
+		if err := s.openNATS(c.NATS, c.STAN, c.AllowReplicas); err != nil {
 			return err
 		}
 	}
@@ -44,7 +46,7 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 	return nil
 }
 
-func (s *Server) openNATS(options nats.Options, stanOptions stan.Options) error {
+func (s *Server) openNATS(options nats.Options, stanOptions stan.Options, allowReplicas bool) error {
 	options.Router, options.Logger = router.New(), s.doorLogger(config.NATS)
 	gatherer := reply.New(s.broker, options.Router)
 
@@ -54,8 +56,14 @@ func (s *Server) openNATS(options nats.Options, stanOptions stan.Options) error 
 		return err
 	}
 
+	streams := jetstream.New(jetstream.Options{
+		Broker: s.broker, Router: options.Router, Replies: gatherer, Logger: options.Logger,
+		ServerName: options.ServerName, AllowReplicas: allowReplicas,
+	})
+	options.JetStream, options.JetStreamLevel, options.StreamFor = true, api.Level, streams.StreamFor
+
 	options.Drain = func(ctx context.Context) {
-		_ = gatherer.Drain(ctx) // It fails only when ctx ends, which Shutdown reports.
+		streams.Drain(ctx) // That drains the gatherer for both.
 		streaming.Close()
 	}
 	s.nats = nats.New(options)

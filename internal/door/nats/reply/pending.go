@@ -42,9 +42,16 @@ const maxKeptBytes = 1 << 20
 // Answer has a answer the command that was last added to the Batch, unless to is empty.
 func (p *Pending) Answer(to []byte, a Answerer, note []byte) {
 	if len(to) > 0 {
-		p.answers = append(p.answers, answer{a, int32(p.Batch.Len() - 1), int32(len(to)), int32(len(note))})
-		p.arena = append(append(p.arena, to...), note...)
+		p.add(to, a, note)
 	}
+}
+
+// Observe is Answer for an a that must see the result even if to is empty.
+func (p *Pending) Observe(to []byte, a Answerer) { p.add(to, a, nil) }
+
+func (p *Pending) add(to []byte, a Answerer, note []byte) {
+	p.answers = append(p.answers, answer{a, int32(p.Batch.Len() - 1), int32(len(to)), int32(len(note))})
+	p.arena = append(append(p.arena, to...), note...)
 }
 
 // Say sends an answer that needs no command, such as a refusal, in its turn among the others.
@@ -83,7 +90,7 @@ func (p *Pending) sendAnswers() {
 		arena = arena[end:]
 		if a.by != nil {
 			body, send := a.by.AppendAnswer(p.body[:0], m.Body, &results[a.command])
-			if !send {
+			if !send || len(m.Subject) == 0 {
 				continue
 			}
 			m.Body = body

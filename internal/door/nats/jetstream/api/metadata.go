@@ -11,7 +11,7 @@ import (
 const Level = 2
 
 // Account is the name of the only account.
-const Account = "$G"
+const Account = wire.GlobalAccount
 
 // Bounds on the text in a stream's or a consumer's config.
 const (

@@ -78,3 +78,9 @@ func AppendSubject(dst []byte, m *message.Message) []byte {
 	}
 	return append(dst, StreamName(string(m.Subject))...)
 }
+
+// MaySendTo reports whether the server may send a client's data to a subject of that client's choosing.
+// Its own subjects are ruled out, or the data would be taken for a request or an ack.
+func MaySendTo(name string) bool {
+	return subject.IsLiteral(name) && !strings.HasPrefix(name, "$JS.") && !strings.HasPrefix(name, "_R_.") && !strings.HasPrefix(name, "_GR_.")
+}

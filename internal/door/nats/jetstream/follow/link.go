@@ -1,0 +1,214 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/ingest"
+	"example.com/tribus/internal/door/nats/jetstream/settings"
+	"example.com/tribus/internal/door/nats/jetstream/transform"
+	"example.com/tribus/internal/subject"
+)
+
+// groupDoor names the groups that make an origin keep what has yet to be copied.
+const groupDoor = "jetstream-source"
+
+const retryDelay = 250 * time.Millisecond
+
+var (
+	errMirrorFailed = api.NewError(500, 10029, "%v")
+	errSourceFailed = api.NewError(500, 10045, "%v")
+)
+
+// link copies from one origin into one target.
+type link struct {
+	follower *Follower
+	target   *broker.Topic
+	source   *api.Source
+	mirror   bool
+	// key names the target's position in the origin.
+	key        string
+	groupName  broker.GroupName
+	filter     broker.Filter
+	transforms []*transform.Transform
+
+	stop context.CancelFunc
+	done chan struct{}
+
+	// origin is the topic that was attached last. next is where reading it goes on, which is beyond the
+	// position if the filter has passed over some messages.
+	origin     *broker.Topic
+	next       atomic.Uint64
+	lastWorked atomic.Int64
+	failure    atomic.Pointer[error]
+}
+
+func newLink(f *Follower, target *broker.Topic, source *api.Source, mirror bool) *link {
+	l := &link{follower: f, target: target, source: source, mirror: mirror, key: settings.SourceKey(source), done: make(chan struct{})}
+	l.groupName = broker.GroupName{Door: groupDoor, Name: fmt.Sprintf("%s-%.8x", api.StreamName(target.Name()), sha256.Sum256([]byte(l.key)))}
+	if source.FilterSubject != "" {
+		l.filter = broker.Filter{source.FilterSubject}
+	}
+	for _, t := range source.Transforms {
+		l.filter = append(l.filter, cmp.Or(t.Source, subject.AnyTail))
+		if compiled, err := transform.New(t.Source, t.Destination); err == nil {
+			l.transforms = append(l.transforms, compiled)
+		}
+	}
+	return l
+}
+
+// run returns when ctx ends or the target is deleted.
+func (l *link) run(ctx context.Context) {
+	batch, arrived := l.follower.broker.NewBatch(), make(chan struct{}, 1)
+	for ctx.Err() == nil {
+		changed := *l.follower.changed.Load()
+		target := l.follower.stream(l.target)
+		if target == nil {
+			return
+		}
+		err := l.step(target, batch)
+		if ingest.Overtaken(err) && target.Config.AllowCounter {
+			continue
+		}
+		l.note(err)
+
+		var retry <-chan time.Time
+		stopWaiting := func() {}
+		if err == nil {
+			stopWaiting = l.origin.Notify(broker.Seq(l.next.Load()), func() {
+				select {
+				case arrived <- struct{}{}:
+				default:
+				}
+			})
+		} else if !errors.Is(err, api.ErrStreamNotFound) && !errors.Is(err, broker.ErrSealed) {
+			retry = time.After(retryDelay)
+		}
+		select {
+		case <-arrived:
+		case <-retry:
+		case <-changed:
+		case <-ctx.Done():
+		}
+		stopWaiting()
+	}
+}
+
+func (l *link) step(target *ingest.Stream, batch *broker.Batch) error {
+	group, err := l.attach()
+	if err != nil {
+		return err
+	}
+	err = l.copySome(target, batch)
+	if group != nil {
+		// The group needs no acks, so taking a message is what lets it go.
+		next := broker.Seq(l.next.Load())
+		_, takeErr := group.Take(math.MaxInt, func(d *broker.Delivery) bool { return d.Seq < next })
+		err = cmp.Or(err, takeErr)
+	}
+	return err
+}
+
+func (l *link) note(err error) {
+	if err == nil {
+		l.lastWorked.Store(time.Now().UnixNano())
+		l.failure.Store(nil)
+	} else if before := l.failure.Swap(&err); before == nil && !errors.Is(err, api.ErrStreamNotFound) && !l.target.Deleted() {
+		l.follower.report(l.target, err)
+	}
+}
+
+// attach finds the origin and the place in it. If consuming removes messages from the origin, it
+// returns the group that holds them back.
+func (l *link) attach() (*broker.Group, error) {
+	origin := api.FindStream(l.follower.broker, l.source.Name)
+	if origin == nil {
+		return nil, api.ErrStreamNotFound
+	}
+	if origin != l.origin {
+		next, err := l.resumeIn(origin)
+		if err != nil {
+			return nil, err
+		}
+		l.origin = origin
+		l.next.Store(uint64(next))
+	}
+	group := origin.Group(l.groupName)
+	if group != nil || origin.Config().Retention == broker.UntilLimits {
+		return group, nil
+	}
+	config := broker.GroupConfig{Name: l.groupName, Filter: l.filter, Acks: broker.AckNone}
+	return origin.CreateGroup(config, broker.Start{Seq: broker.Seq(l.next.Load())})
+}
+
+// resumeIn returns the first sequence to copy. A source starts afresh in an origin that was deleted
+// and made again, which it tells by the time of creation that it keeps beside its position.
+func (l *link) resumeIn(origin *broker.Topic) (broker.Seq, error) {
+	identityKey, created := l.key+" created", broker.Seq(origin.Created())
+	if known := l.target.SourcePosition(identityKey); known != created {
+		batch := l.follower.broker.NewBatch()
+		batch.SetSourcePosition(l.target, identityKey, created)
+		if known != 0 {
+			batch.SetSourcePosition(l.target, l.key, 0)
+		}
+		if err := batch.Commit(); err != nil {
+			return 0, err
+		}
+	}
+	position := l.target.SourcePosition(l.key)
+	if l.mirror {
+		position = l.target.State().Last
+	}
+	switch {
+	case position > 0:
+		return position + 1, nil
+	case l.source.StartSeq == 0 && l.source.StartTime != nil:
+		return origin.SeqAt(api.UnixNanos(*l.source.StartTime))
+	}
+	return broker.Seq(min(max(l.source.StartSeq, 1), settings.MaxSeq)), nil
+}
+
+// release lets the origin forget a link that has stopped.
+func (l *link) release() error {
+	if l.origin == nil || l.origin.Deleted() {
+		return nil
+	}
+	if group := l.origin.Group(l.groupName); group != nil {
+		return group.Delete()
+	}
+	return nil
+}
+
+func (l *link) status() *Status {
+	s := &Status{Name: l.source.Name, FilterSubject: l.source.FilterSubject, Transforms: l.source.Transforms}
+	failed := errMirrorFailed
+	if !l.mirror {
+		s.Seq, failed = l.target.SourcePosition(l.key), errSourceFailed
+	}
+	if origin := api.FindStream(l.follower.broker, l.source.Name); origin != nil {
+		s.Lag, _ = origin.Count(l.filter, broker.Seq(l.next.Load()))
+	}
+	failure, lastWorked := l.failure.Load(), l.lastWorked.Load()
+	switch {
+	case lastWorked == 0:
+		s.Active = -1
+	case failure != nil:
+		s.Active = time.Since(time.Unix(0, lastWorked))
+	default:
+		// A link that waits for messages is in touch, but clients read zero as never.
+		s.Active = time.Nanosecond
+	}
+	if failure != nil {
+		s.Error = failed.Or(*failure)
+	}
+	return s
+}

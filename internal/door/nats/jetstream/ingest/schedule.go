@@ -1,0 +1,147 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // A schedule must mean the same on a machine without zone files.
+
+	"github.com/robfig/cron/v3"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/header"
+	"example.com/tribus/internal/message"
+	"example.com/tribus/internal/subject"
+)
+
+var cronParser = cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+
+// nextFiring returns when a schedule is next due, and whether it repeats.
+func (d *directives) nextFiring(now time.Time) (at time.Time, repeats bool, err error) {
+	zone, pattern := time.UTC, string(d.schedule)
+	if len(d.scheduleZone) > 0 {
+		if zone, err = time.LoadLocation(string(d.scheduleZone)); err != nil {
+			return at, false, errScheduleTimeZone
+		}
+	}
+	switch kind, argument, _ := strings.Cut(pattern, " "); {
+	case kind == "@at" && len(d.scheduleZone) == 0:
+		if at, err = time.Parse(time.RFC3339, argument); err == nil {
+			return at, false, nil
+		}
+	case kind == "@every" && len(d.scheduleZone) == 0:
+		if period, err := time.ParseDuration(argument); err == nil && period >= time.Second {
+			return now.UTC().Round(time.Second).Add(period), true, nil
+		}
+	// The library would read a leading "TZ=" as a zone, and has an "@every" of its own.
+	case kind != "@every" && !strings.Contains(pattern, "="):
+		if schedule, err := cronParser.Parse(pattern); err == nil {
+			if at = schedule.Next(now.In(zone)); !at.IsZero() {
+				return at, true, nil
+			}
+		}
+	}
+	return at, false, errSchedulePattern
+}
+
+// wakeTime keeps a time away from zero, which means never.
+func wakeTime(at time.Time) int64 {
+	return max(api.UnixNanos(at), 1)
+}
+
+func (s *Stream) directSchedule(m *message.Message, d *directives, o *broker.AppendOptions) error {
+	if len(d.schedule) > 0 {
+		if !s.Config.AllowSchedules {
+			return errSchedulesDisabled
+		}
+		at, _, err := d.nextFiring(time.Now())
+		if err != nil {
+			return err
+		}
+		if err := s.checkSchedule(m, d); err != nil {
+			return err
+		}
+		// A subject has one schedule, so a new one replaces the last.
+		if len(d.rollup) == 0 {
+			m.Header = header.From(nil, m).Add(header.Rollup, "sub").End()
+		}
+		o.WakeAt, o.Rollup = wakeTime(at), broker.RollupSubject
+	}
+	if anySet(d.scheduler, d.scheduleNext) {
+		return errScheduler
+	}
+	return nil
+}
+
+func (s *Stream) checkSchedule(m *message.Message, d *directives) error {
+	usable := func(name []byte) bool {
+		return subject.IsLiteralBytes(name) && !slices.Equal(name, m.Subject) && broker.Filter(s.Config.Subjects).Matches(name)
+	}
+	switch _, ttlValid := parseTTL(d.scheduleTTL); {
+	case !ttlValid:
+		return errScheduleTTL
+	case len(d.scheduleRollup) > 0 && string(d.scheduleRollup) != "sub":
+		return errScheduleRollup
+	case len(d.scheduleTTL) > 0 && !s.Config.AllowMsgTTL:
+		return errTTLDisabled
+	case !usable(d.scheduleTarget):
+		return errScheduleTarget
+	case len(d.scheduleSource) > 0 && (!usable(d.scheduleSource) || slices.Equal(d.scheduleSource, d.scheduleTarget)):
+		return errScheduleSource
+	case len(d.rollup) > 0 && parseRollup(d.rollup) != broker.RollupSubject:
+		return errScheduleRollup
+	}
+	return nil
+}
+
+// Fire is [broker.Listener.Woken]: it stores the message that a schedule is due to produce.
+func (s *Stream) Fire(schedule *broker.Record, then *broker.Batch) (again time.Time) {
+	var d directives
+	d.read(&schedule.Message)
+	now := time.Now()
+	next, repeats, err := d.nextFiring(now)
+	if err != nil || s.Config.Sealed {
+		return time.Time{}
+	}
+	m := s.produce(schedule, &d, next, repeats)
+	if limit := int(s.Config.MaxMsgSize); limit > 0 && len(m.Header)+len(m.Body) > limit {
+		// The schedule stays, since the limit may be raised.
+		return now.Add(time.Minute)
+	}
+	o := s.Copied(&m)
+	o.While = schedule.Seq
+	then.AppendWith(s.Topic, broker.AnyQueue, &m, &o)
+	if repeats {
+		return time.Unix(0, wakeTime(next))
+	}
+	then.Remove(s.Topic, schedule.Seq, false)
+	return time.Time{}
+}
+
+func (s *Stream) produce(schedule *broker.Record, d *directives, next time.Time, repeats bool) message.Message {
+	var block header.Block
+	var body []byte
+	take := func(r *broker.Record) {
+		block = header.From(nil, &r.Message, header.Schedule, header.AnyExpected, header.MsgID+":", header.TTL+":", header.Rollup+":")
+		plain, _ := r.PlainBody()
+		body = slices.Clone(plain)
+	}
+	if len(d.scheduleSource) == 0 || s.Topic.GetLast(broker.Filter{string(d.scheduleSource)}, take) != nil {
+		take(schedule)
+	}
+
+	block = block.AddBytes(header.Scheduler, schedule.Subject)
+	if repeats {
+		block = block.Add(header.ScheduleNext, next.Format(time.RFC3339Nano))
+	} else {
+		block = block.Add(header.ScheduleNext, "purge")
+	}
+	if len(d.scheduleTTL) > 0 {
+		block = block.AddBytes(header.TTL, d.scheduleTTL)
+	}
+	if len(d.scheduleRollup) > 0 {
+		block = block.AddBytes(header.Rollup, d.scheduleRollup)
+	}
+	return message.Message{Subject: s.Rename(d.scheduleTarget), Header: block.End(), Body: body}
+}

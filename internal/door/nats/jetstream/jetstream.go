@@ -1,0 +1,143 @@
+// Package jetstream serves JetStream over a router and a broker. A stream is a topic.
+//
+// This package manages streams and joins the parts: ingest takes publishes, get reads messages, follow
+// runs mirrors and sources, backup moves whole streams, and consumer delivers.
+package jetstream
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/backup"
+	"example.com/tribus/internal/door/nats/jetstream/consumer"
+	"example.com/tribus/internal/door/nats/jetstream/follow"
+	"example.com/tribus/internal/door/nats/jetstream/get"
+	"example.com/tribus/internal/door/nats/jetstream/ingest"
+	"example.com/tribus/internal/door/nats/reply"
+	"example.com/tribus/internal/router"
+)
+
+// Options configure a Service. Broker, Router and Replies are needed.
+type Options struct {
+	Broker  *broker.Broker
+	Router  *router.Router
+	Replies *reply.Gatherer
+	Logger  *slog.Logger
+	// ServerName is shown as the leader of every stream.
+	ServerName string
+	// AllowReplicas accepts num_replicas above 1, though there is one copy.
+	AllowReplicas bool
+}
+
+// Service is JetStream. It is the broker's listener until Close.
+type Service struct {
+	options   Options
+	broker    *broker.Broker
+	mux       *api.Mux
+	intake    *ingest.Intake
+	catalog   *catalog
+	follower  *follow.Follower
+	consumers *consumer.Service
+	backups   *backup.Service
+	announcer announcer
+
+	// linking makes the check for a cycle and the change that passed it one step.
+	linking sync.Mutex
+}
+
+// New resumes the broker's streams and consumers, and serves them.
+func New(o Options) *Service {
+	o.Logger, o.ServerName = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.ServerName, "tribus")
+	s := &Service{options: o, broker: o.Broker, mux: api.NewMux(o.Broker, o.Router, o.Replies)}
+	s.intake = ingest.New(o.Broker, o.Replies, s.mux)
+	s.catalog = newCatalog(o.Broker, o.Router, s.intake)
+	s.follower = follow.New(o.Broker, o.Logger, s.catalog.stream)
+	s.announcer.out = o.Router.NewPublisher()
+	s.consumers = consumer.New(consumer.Options{
+		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger, AllowReplicas: o.AllowReplicas,
+	})
+	s.backups = backup.New(backup.Options{
+		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger, Consumers: s.consumers,
+		Complete: func(c *api.StreamConfig) error { return cmp.Or(s.rules(false).Complete(c), s.checkReplicas(c)) },
+		Restored: func(t *broker.Topic) any { return s.changed(t, created) },
+	})
+
+	o.Broker.Listen(broker.Listener{TopicChanged: s.topicChanged, Stored: s.stored, GaveUp: s.consumers.GaveUp, Woken: s.woken})
+	for _, t := range o.Broker.Topics() {
+		s.catalog.update(t)
+	}
+	s.backups.RemoveUnfinished()
+	s.follower.Start()
+	s.handleRequests()
+	return s
+}
+
+func (s *Service) handleRequests() {
+	x := s.mux
+	x.Handle("INFO", "account_info", s.accountInfo)
+	x.Handle("STREAM.CREATE.*", "stream_create", s.create)
+	x.Handle("STREAM.UPDATE.*", "stream_update", s.update)
+	x.Handle("STREAM.DELETE.*", "stream_delete", s.delete)
+	x.Handle("STREAM.INFO.*", "stream_info", s.describe)
+	x.Handle("STREAM.NAMES", "stream_names", s.names)
+	x.Handle("STREAM.LIST", "stream_list", s.list)
+	x.Handle("STREAM.PURGE.*", "stream_purge", s.purge)
+	x.Handle("STREAM.MSG.DELETE.*", "stream_msg_delete", s.deleteMessage)
+	x.Handle("STREAM.MSG.GET.*", "stream_msg_get", func(r *api.Request) (any, error) { return get.Message(s.broker, r) })
+	x.Handle("STREAM.SNAPSHOT.*", "stream_snapshot", s.backups.Snapshot)
+	x.Handle("STREAM.RESTORE.*", "stream_restore", s.backups.Restore)
+	x.Handle("STREAM.LEADER.STEPDOWN.*", "stream_leader_stepdown", needsCluster)
+	x.Handle("STREAM.PEER.REMOVE.*", "stream_remove_peer", needsCluster)
+	x.Handle("CONSUMER.LEADER.STEPDOWN.*.*", "consumer_leader_stepdown", needsCluster)
+	x.Subscribe(get.DirectPattern, get.Direct(s.options.Replies, s.catalog.findDirect))
+	x.Subscribe("$SYS.REQ.USER.INFO", s.userInfo)
+}
+
+func needsCluster(*api.Request) (any, error) {
+	return nil, api.NewError(503, 10010, "JetStream clustering support required")
+}
+
+func (s *Service) topicChanged(t *broker.Topic) {
+	s.catalog.update(t)
+	s.consumers.TopicChanged(t)
+	s.follower.TopicChanged()
+}
+
+func (s *Service) woken(t *broker.Topic, r *broker.Record, then *broker.Batch) time.Time {
+	if stream := s.catalog.stream(t); stream != nil {
+		return stream.Fire(r, then)
+	}
+	// The stream is still being loaded or restored.
+	return time.Now().Add(time.Second)
+}
+
+// StreamFor names the stream that captures a subject, or returns "".
+func (s *Service) StreamFor(subject []byte) string {
+	if t := s.broker.TopicCapturing(string(subject)); t != nil {
+		return api.StreamName(t.Name())
+	}
+	return ""
+}
+
+// Drain answers what clients have already sent, or gives up when ctx ends, and then closes s. It drains
+// Options.Replies, which others may share. It is for when clients are no longer read, but still connected.
+func (s *Service) Drain(ctx context.Context) {
+	_ = s.options.Replies.Drain(ctx) // A request that is cut off was never acknowledged.
+	s.Close()
+}
+
+// Close stops serving. It comes before the broker's, and may be called again.
+func (s *Service) Close() {
+	s.mux.Close()
+	s.catalog.stopCapturing()
+	s.backups.Close()
+	s.follower.Close()
+	s.consumers.Close()
+	s.intake.Close()
+	s.broker.Listen(broker.Listener{})
+}

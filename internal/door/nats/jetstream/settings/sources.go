@@ -1,0 +1,176 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/subject"
+)
+
+// maxSources bounds a stream's sources, and each one's transforms.
+const maxSources = 1024
+
+// originErrors are the faults that upstream words differently for a mirror and for a source.
+type originErrors struct {
+	kind                                        string
+	badName, twoFilters, overlap, tooSmall      *api.Error
+	badTransformSource, badTransformDestination *api.Error
+	badFilter                                   string
+}
+
+var (
+	mirrorErrors = originErrors{
+		kind:                    "mirror",
+		badName:                 api.NewError(400, 10142, "mirrored stream name is invalid"),
+		twoFilters:              api.NewError(400, 10150, "mirror with multiple subject transforms cannot also have a single subject filter"),
+		overlap:                 api.NewError(400, 10152, "mirror subject filters can not overlap"),
+		tooSmall:                api.NewError(400, 10030, "stream mirror must have max message size >= source"),
+		badTransformSource:      api.NewError(400, 10151, "mirror transform source: %v"),
+		badTransformDestination: api.NewError(400, 10154, "mirror transform: %v"),
+		badFilter:               "subject filter '%s' for the mirror invalid subject",
+	}
+	sourceErrors = originErrors{
+		kind:                    "source",
+		badName:                 api.NewError(400, 10141, "sourced stream name is invalid"),
+		twoFilters:              api.NewError(400, 10144, "source with multiple subject transforms cannot also have a single subject filter"),
+		overlap:                 api.NewError(400, 10147, "source filters can not overlap"),
+		tooSmall:                api.NewError(400, 10046, "stream source must have max message size >= target"),
+		badTransformSource:      api.NewError(400, 10145, "source transform source: %v"),
+		badTransformDestination: api.NewError(400, 10146, "source transform: %v"),
+		badFilter:               "subject filter '%s' for the source: invalid subject",
+	}
+)
+
+// SourceKey tells a stream's sources apart: it is the origin's name, filters and destinations.
+func SourceKey(s *api.Source) string {
+	filters, destinations := []string{cmp.Or(s.FilterSubject, subject.AnyTail)}, []string{subject.AnyTail}
+	if len(s.Transforms) > 0 {
+		filters, destinations = nil, nil
+	}
+	for _, t := range s.Transforms {
+		filters = append(filters, cmp.Or(t.Source, subject.AnyTail))
+		destinations = append(destinations, cmp.Or(t.Destination, subject.AnyTail))
+	}
+	return s.Name + " " + strings.Join(filters, "\f") + " " + strings.Join(destinations, "\f")
+}
+
+func (r Rules) completeMirror(c *api.StreamConfig) error {
+	if c.Mirror == nil {
+		return nil
+	}
+	if err := firstBroken(
+		rule{c.FirstSeq > 0, api.NewError(400, 10143, "stream mirrors can not have first sequence configured")},
+		rule{len(c.Subjects) > 0, api.NewError(400, 10034, "stream mirrors can not contain subjects")},
+		rule{len(c.Sources) > 0, api.NewError(400, 10031, "stream mirrors can not also contain other sources")},
+		rule{c.AllowCounter, api.NewError(400, 10173, "stream mirrors can not also calculate counters")},
+		rule{c.AllowAtomic, api.NewError(400, 10198, "stream mirrors can not also use atomic publishing")},
+		rule{c.AllowSchedules, api.NewError(400, 10186, "stream mirrors can not also schedule messages")},
+		rule{c.DeleteMarkerTTL > 0, invalid("subject delete markers forbidden on mirrors")},
+	); err != nil {
+		return err
+	}
+	if err := r.checkOrigin(c, c.Mirror, &mirrorErrors, subject.Overlap); err != nil {
+		return err
+	}
+	if origin := r.Stream(c.Mirror.Name); origin != nil {
+		if r.Pedantic && c.MirrorDirect != origin.AllowDirect {
+			return api.ErrPedantic.With("origin stream has direct get set, mirror has it disabled")
+		}
+		c.MirrorDirect = origin.AllowDirect
+	}
+	return nil
+}
+
+func (r Rules) checkSources(c *api.StreamConfig) error {
+	if len(c.Sources) > 0 && c.AllowSchedules {
+		return api.NewError(400, 10187, "stream source can not also schedule messages")
+	}
+	if len(c.Sources) > maxSources {
+		return invalid("more than %d sources are not supported", maxSources)
+	}
+	seen := map[string]bool{}
+	for _, s := range c.Sources {
+		if s == nil || !api.ValidName(s.Name) {
+			return sourceErrors.badName
+		}
+		if seen[SourceKey(s)] {
+			return api.NewError(400, 10140, "duplicate source configuration detected")
+		}
+		seen[SourceKey(s)] = true
+		if err := r.checkOrigin(c, s, &sourceErrors, within); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// within reports whether every subject that matches inner matches outer.
+func within(inner, outer string) bool {
+	endless := func(pattern string) bool { return strings.HasSuffix("."+pattern, "."+subject.AnyTail) }
+	return subject.Matches(outer, []byte(inner)) && (endless(outer) || !endless(inner))
+}
+
+func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originErrors, clash func(a, b string) bool) error {
+	if err := firstBroken(
+		rule{s.External != nil, invalid("%s setting external is not supported: streams of other accounts and domains cannot be copied", errs.kind)},
+		rule{s.Consumer != nil, invalid("%s setting consumer is not supported: it needs API level 4", errs.kind)},
+		rule{len(s.Transforms) > maxSources, invalid("more than %d subject transforms are not supported", maxSources)},
+		rule{s.FilterSubject != "" && len(s.Transforms) > 0, errs.twoFilters},
+	); err != nil {
+		return err
+	}
+	for _, t := range s.Transforms {
+		if err := checkMapping(t, errs.badTransformSource, errs.badTransformDestination); err != nil {
+			return err
+		}
+	}
+	for i, a := range s.Transforms {
+		for j, b := range s.Transforms {
+			if i != j && clash(cmp.Or(a.Source, subject.AnyTail), cmp.Or(b.Source, subject.AnyTail)) {
+				return errs.overlap
+			}
+		}
+	}
+	origin := r.Stream(s.Name)
+	return firstBroken(
+		rule{!api.ValidName(s.Name), errs.badName},
+		rule{origin != nil && c.MaxMsgSize > 0 && c.MaxMsgSize < origin.MaxMsgSize, errs.tooSmall},
+		rule{s.FilterSubject != "" && !subject.ValidPattern(s.FilterSubject), fmt.Errorf(errs.badFilter, s.FilterSubject)},
+	)
+}
+
+// checkCycles refuses a stream that would copy its own messages. Two streams may source each other if
+// each takes only subjects that the other does not capture.
+func (r Rules) checkCycles(c *api.StreamConfig) error {
+	// walk follows the origins of a stream, whose messages reach c.
+	seen := map[string]bool{c.Name: true}
+	var walk func(stream *api.StreamConfig) bool
+	walk = func(stream *api.StreamConfig) bool {
+		for _, s := range Origins(stream) {
+			if s.Name == c.Name && (s == stream.Mirror || s.FilterSubject == "" || OverlapsAny(stream.Subjects, s.FilterSubject)) {
+				return true
+			}
+			if !seen[s.Name] {
+				seen[s.Name] = true
+				if origin := r.Stream(s.Name); origin != nil && walk(origin) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	if walk(c) {
+		return invalid("detected cycle")
+	}
+	return nil
+}
+
+// Origins returns a stream's mirror, or else its sources.
+func Origins(c *api.StreamConfig) []*api.Source {
+	if c.Mirror != nil {
+		return []*api.Source{c.Mirror}
+	}
+	return c.Sources
+}
