@@ -37,6 +37,7 @@ type fixture struct {
 	// These are nil against the reference.
 	disk    *simdisk.Disk
 	broker  *broker.Broker
+	router  *router.Router
 	options stan.Options
 	stop    func()
 }
@@ -62,10 +63,13 @@ func start(t *testing.T) *fixture {
 	return f
 }
 
-func startTribus(t testing.TB, options stan.Options) *fixture {
-	if t, ok := t.(*testing.T); ok {
-		t.Parallel()
-	}
+func startTribus(t *testing.T, options stan.Options) *fixture {
+	t.Parallel()
+	return startAlone(t, options)
+}
+
+// startAlone is for a test that looks at the whole process.
+func startAlone(t *testing.T, options stan.Options) *fixture {
 	f := &fixture{t: t, address: "127.0.0.1:0", disk: simdisk.New(), options: options}
 	f.boot()
 	return f
@@ -73,9 +77,9 @@ func startTribus(t testing.TB, options stan.Options) *fixture {
 
 func (f *fixture) boot() {
 	t := f.t
-	f.broker = brokertest.Open(t, f.disk)
+	f.broker, f.router = brokertest.Open(t, f.disk), router.New()
 	options := f.options
-	options.Broker, options.Router, options.ClusterID = f.broker, router.New(), cluster
+	options.Broker, options.Router, options.ClusterID = f.broker, f.router, cluster
 	options.Gatherer = reply.New(f.broker, options.Router)
 	streaming, err := stan.New(options)
 	check(t, err)

@@ -1,7 +1,10 @@
 package stan_test
 
 import (
+	"context"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -165,4 +168,51 @@ func TestRemovedMessageFreesItsMember(t *testing.T) {
 	check(t, batch.Commit())
 	r.ack(r.expect("2")...)
 	r.expect("3")
+}
+
+// The ack wait is too long to help, so every hand-over has to work by itself.
+func TestDurableQueueLosesNothingAsMembersComeAndGo(t *testing.T) {
+	f := startTribus(t, stan.Options{})
+	const count = 2000
+	durable := stango.DurableName("d")
+	writer := f.connect("writer")
+	check(t, f.subscribe(writer, "foo", "q", durable).Close())
+
+	var acked [count]atomic.Bool
+	var left atomic.Int32
+	left.Store(count)
+	ctx, stop := context.WithTimeout(t.Context(), patience)
+	var members sync.WaitGroup
+	defer members.Wait()
+	defer stop()
+	for i := range 4 {
+		c := f.connect("member" + strconv.Itoa(i))
+		members.Go(func() {
+			for ctx.Err() == nil {
+				messages := make(chan *stango.Msg, 2*count)
+				sub, err := c.QueueSubscribe("foo", "q", func(m *stango.Msg) { messages <- m },
+					durable, stango.SetManualAckMode(), stango.AckWait(time.Hour), stango.MaxInflight(1+5*i))
+				for n := 0; n < 20 && err == nil && ctx.Err() == nil; n++ {
+					select {
+					case m := <-messages:
+						if err = m.Ack(); !acked[m.Sequence-1].Swap(true) && left.Add(-1) == 0 {
+							stop()
+						}
+					case <-ctx.Done():
+					}
+				}
+				if err != nil || sub.Close() != nil {
+					t.Errorf("member %d failed: %v", i, err)
+					stop()
+				}
+			}
+		})
+	}
+	f.publish(writer, "foo", 1, count)
+	members.Wait()
+	if n := left.Load(); n > 0 {
+		t.Fatalf("%d messages were never delivered", n)
+	}
+	f.publish(writer, "foo", count+1, count+1)
+	f.subscribe(writer, "foo", "q", durable).expect(strconv.Itoa(count + 1))
 }

@@ -31,6 +31,14 @@ func (f *fields) next() bool {
 	if len(f.rest) == 0 || f.err != nil {
 		return false
 	}
+	// Most fields are short texts, with one byte for the tag and one for the length.
+	if rest := f.rest; len(rest) >= 2 && rest[0]|rest[1] < 0x80 {
+		f.number, f.kind = protowire.DecodeTag(uint64(rest[0]))
+		if end := 2 + int(rest[1]); f.number > 0 && f.kind == protowire.BytesType && end <= len(rest) {
+			f.data, f.rest = rest[2:end], rest[end:]
+			return true
+		}
+	}
 	var n int
 	if f.number, f.kind, n = protowire.ConsumeTag(f.rest); !f.skip(n) {
 		return false
