@@ -89,7 +89,11 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			}
 		}
 	}
-	for range 60 {
+	rounds := 60
+	if testing.Short() {
+		rounds = 15
+	}
+	for range rounds {
 		change()
 		f.checkpoint(random.Float64(), change)
 

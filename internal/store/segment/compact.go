@@ -30,8 +30,6 @@ func (l *Log) compact(old *segment) error {
 	old.trackHoles(l.First)
 	l.removals.Add(1)
 	live := old.live.Clone()
-	erase := old.Erase
-	old.Erase = false
 	n := l.NextNumber
 	l.NextNumber++
 	l.mu.Unlock()
@@ -43,11 +41,11 @@ func (l *Log) compact(old *segment) error {
 	if replaced {
 		s := &segment{extent: old.extent, live: old.live}
 		s.Number, s.Length = n, length
+		// A message that was removed during the copy is in the new file.
+		s.Erase = old.Erase && old.Messages < live.GetCardinality()
 		l.segments[slices.Index(l.segments, old)] = s
 		l.touch(s)
 		l.retire(old)
-	} else {
-		old.Erase = old.Erase || erase
 	}
 	l.mu.Unlock()
 

@@ -1,7 +1,7 @@
 package segment
 
 import (
-	"strings"
+	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -35,7 +35,7 @@ func (l *Log) matchesIn(s *segment, f Filter, mayScan bool) (*roaring.Bitmap, er
 	length := s.Length
 	l.mu.Unlock()
 
-	key := cacheKey{l.id, s.Number, "matches " + strings.Join(f, " ")}
+	key := cacheKey{l.id, s.Number, fmt.Sprintf("matches %q", []string(f))}
 	m, _ := l.store.cache.get(key, nil).(matches)
 	if m.scanned >= length {
 		return m.slots, nil

@@ -168,12 +168,16 @@ func (f *fixture) appendRandom(random *rand.Rand) {
 }
 
 func TestLogAgreesWithAList(t *testing.T) {
-	for seed := range uint64(6) {
+	seeds, steps := uint64(6), 120
+	if testing.Short() {
+		seeds, steps = 3, 40
+	}
+	for seed := range seeds {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			f := newFixture(t, []int64{8 << 10, 200 << 10, 1 << 20}[seed%3])
 			cursor := f.log.Cursor(0)
-			for range 120 {
+			for range steps {
 				switch n := random.IntN(20); {
 				case n < 8:
 					for range random.IntN(300) {
@@ -338,6 +342,50 @@ func TestDamagedTableIsRebuilt(t *testing.T) {
 			if now, _ := disk.ReadFile(f.disk, table); !slices.Equal(now, whole) {
 				t.Fatalf("byte %d flipped: the table was not rebuilt", at)
 			}
+		}
+	})
+}
+
+func TestFiltersDoNotShareAnswers(t *testing.T) {
+	f := newFixture(t, 64<<10)
+	f.fill(10, func(int) string { return "a" })
+	for i, filter := range []Filter{{"a b"}, {"a", "b"}} {
+		if n, err := f.log.View(0, 10).Count(filter); n != uint64(10*i) || err != nil {
+			t.Errorf("%q: counted %d, %v", filter, n, err)
+		}
+	}
+}
+
+// stalledFS holds up the making of files until resume is closed, and then refuses it.
+type stalledFS struct {
+	disk.FS
+	resume chan struct{}
+}
+
+func (s stalledFS) Create(string) (disk.File, error) {
+	<-s.resume
+	return nil, errors.New("no room")
+}
+
+func TestErasureSurvivesAStopDuringCompaction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, 64<<10)
+		f.fill(10, func(int) string { return "a" })
+		f.checkpoint()
+		stalled := stalledFS{f.disk, make(chan struct{})}
+		f.store.files.fs = stalled
+		f.log.Remove(&f.want[4])
+		f.log.Erase(5)
+		f.checkpoint()
+		f.log.Remove(&f.want[5])
+		f.checkpoint()
+		close(stalled.resume)
+
+		f.must(f.restart())
+		synctest.Wait()
+		f.checkpoint()
+		if _, err := f.disk.Stat("/topics/7/0.seg"); err == nil {
+			t.Error("the file that holds the erased message is still there")
 		}
 	})
 }

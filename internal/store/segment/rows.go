@@ -131,6 +131,9 @@ func (s *Store) Recover(logs []*Log) error {
 }
 
 func (l *Log) recover() error {
+	// A compaction that is asked for below may start at once.
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	f := l.store.files
 	slices.SortFunc(l.segments, bySequence)
 	known := map[string]bool{}
