@@ -20,7 +20,7 @@ func (b *Batch) AppendWith(t *Topic, q Queue, m *message.Message, o *AppendOptio
 		b.refuse(ErrTooLarge)
 		return
 	}
-	if err := b.admit(t); err != nil {
+	if err := cmp.Or(o.validate(), b.admit(t)); err != nil {
 		b.refuse(err)
 		return
 	}
@@ -173,8 +173,12 @@ func (a *applier) store(t *Topic, r *Record, o *AppendOptions, result *Result) {
 
 	var previous Seq
 	var entry *subjectEntry
-	if config.Retention == UntilAllAck && !t.groups.anyNeeds(never, r.Subject) {
+	wanted := true
+	if config.Retention == UntilAllAck {
 		r.Seq = cmp.Or(r.Seq, t.log.Summary().Last+1)
+		wanted = t.groups.anyNeeds(r.Seq, r.Subject)
+	}
+	if !wanted {
 		t.log.Skip(r.Seq, r.Time)
 	} else {
 		entry = load(a, t.subjects, r.Subject)

@@ -62,6 +62,13 @@ type AppendOptions struct {
 	Staged    bool
 }
 
+func (o *AppendOptions) validate() error {
+	if o == nil {
+		return nil
+	}
+	return validatePosition(o.Seq, o.Source.Name)
+}
+
 // The first byte of encoded options says which of their four parts follow.
 const (
 	hasID = 1 << iota

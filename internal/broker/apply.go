@@ -27,6 +27,8 @@ type applier struct {
 	unheard Result
 	touched []*Topic
 	poked   []*Group
+	// damage is why the last read gave nothing, or nil.
+	damage error
 
 	// Of the append in hand. They are here so that they are not allocated.
 	appending Record
@@ -271,6 +273,7 @@ func (a *applier) read(t *Topic, find func() (*Record, error)) *Record {
 	if err != nil {
 		err = a.retry(func() (err error) { r, err = find(); return err })
 	}
+	a.damage = err
 	if err != nil && !t.damageReported {
 		t.damageReported = true
 		a.broker.logger.Error("a stored message is damaged, and is kept as it is", "topic", t.Name(), "error", err)

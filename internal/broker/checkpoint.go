@@ -75,7 +75,7 @@ func (c *checkpointer) start() {
 
 func (c *checkpointer) close() error {
 	c.running.Wait()
-	c.timer.Stop()
+	defer c.timer.Stop()
 	if err := c.broker.Err(); err != nil {
 		return err
 	}

@@ -25,12 +25,15 @@ const (
 )
 
 // deadLetter holds a copy of a message for the group's dead-letter topic, which may be in another
-// shard. The scheduler forwards it.
-func (a *applier) deadLetter(g *Group, seq Seq, attempts uint32, reason string) {
+// shard. The scheduler forwards it. It fails only if the message is damaged.
+func (a *applier) deadLetter(g *Group, seq Seq, attempts uint32, reason string) error {
 	t := g.topic
+	if g.Config().DeadLetterTopic == "" {
+		return nil
+	}
 	r := a.get(t, seq)
 	if r == nil {
-		return
+		return a.damage
 	}
 	var header []byte
 	for _, pair := range [][2]string{
@@ -51,6 +54,7 @@ func (a *applier) deadLetter(g *Group, seq Seq, attempts uint32, reason string) 
 	body, _ := r.PlainBody()
 	letter := message.Message{Subject: []byte(g.Config().DeadLetterTopic), Dialect: message.Pairs, Header: header, Body: body}
 	a.hold(t, letter, AnyQueue, forwardHeld, a.now)
+	return nil
 }
 
 // forward adds to a batch the append of a held message to the topic that its subject names. The id

@@ -67,7 +67,7 @@ func dumpTopic(t *Topic, line func(string, ...any)) {
 	}
 	for _, g := range t.groups.all() {
 		if !g.volatile {
-			line(" group %d %s %x", g.id, mustJSON(storeGroup(g.Config(), g.start)), g.appendProgress(nil))
+			line(" group %d %s %v %x", g.id, mustJSON(storeGroup(g.Config(), g.start)), g.refiltered, g.appendProgress(nil))
 		}
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(t.offsets), func(a, b GroupName) int { return cmp.Compare(a.Name, b.Name) }) {

@@ -200,3 +200,36 @@ func TestInterruptedCreationFreesTheName(t *testing.T) {
 		t.Error("the topic does not capture its subject")
 	}
 }
+
+func TestDamageIsNotPassedOffAsSuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := simdisk.New()
+		b := open(t, d)
+		topic := got(b.CreateTopic(TopicConfig{Name: "orders", Queues: 1}))
+		g := got(topic.CreateGroup(GroupConfig{Name: billing, MaxAttempts: 1, DeadLetterTopic: "failed"}, Start{}))
+		publishOn(topic, "a")
+		takeAll(g)
+		must(b.Close())
+		d.FlipBit("/data/topics/2/0.seg", 20)
+
+		b = open(t, d)
+		topic = b.Topic("orders")
+		g = topic.Group(billing)
+		batch := b.NewBatch()
+		batch.Remove(topic, 1, false)
+		batch.Purge(topic, Purge{Filter: Filter{"a"}})
+		batch.Terminate(g, 1, "")
+		_ = batch.Commit()
+		for i, r := range batch.Results() {
+			if !errors.Is(r.Err, disk.ErrCorrupt) {
+				t.Errorf("command %d: %+v", i, r)
+			}
+		}
+		time.Sleep(2 * DefaultAckWait)
+		d.FlipBit("/data/topics/2/0.seg", 20)
+		time.Sleep(2 * DefaultAckWait)
+		if failed := b.Topic("failed"); failed == nil || messagesIn(failed) != 1 {
+			t.Error("the group let go of the message without a dead letter")
+		}
+	})
+}

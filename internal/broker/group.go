@@ -34,6 +34,9 @@ type Group struct {
 
 	// The shard's mutex guards the rest.
 	progress
+	// refiltered means that the filter changed while there were leases, so it may not select them.
+	refiltered bool
+
 	dispatch dispatch
 	waiters  waiters
 	alarm    alarm
@@ -87,6 +90,14 @@ func (g *Group) Deleted() bool { return g.deleted.Load() }
 func (g *Group) journaled() bool { return !g.volatile && !g.topic.shard.volatile() }
 
 func (g *Group) selectsAll() bool { return len(g.Config().Filter) == 0 && g.start.Earlier == nil }
+
+// reach returns a filter that selects every message which the group may need.
+func (g *Group) reach() Filter {
+	if g.refiltered || g.start.Earlier != nil {
+		return nil
+	}
+	return g.Config().Filter
+}
 
 func (g *Group) selects(seq Seq, subject []byte) bool {
 	if seq < g.start.Seq {

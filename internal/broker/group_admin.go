@@ -18,6 +18,7 @@ type storedGroup struct {
 	Start      Seq    `json:",omitempty"`
 	Earlier    []byte `json:",omitempty"`
 	Deliveries uint64 `json:",omitempty"`
+	Refiltered bool   `json:",omitempty"`
 }
 
 func storeGroup(config *GroupConfig, start Start) storedGroup {
@@ -43,6 +44,12 @@ func (t *Topic) Groups(door string) []*Group {
 	groups = slices.DeleteFunc(groups, func(g *Group) bool { return g.name.Door != door })
 	slices.SortFunc(groups, func(a, b *Group) int { return strings.Compare(a.name.Name, b.name.Name) })
 	return groups
+}
+
+func (t *Topic) hasVolatileGroup() bool {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	return slices.ContainsFunc(t.groups.all(), func(g *Group) bool { return g.volatile })
 }
 
 // CreateGroup makes a group with leases. If the name is taken, it returns that group and ErrGroupExists.
@@ -112,7 +119,7 @@ func (b *Batch) beginForGroup(g *Group, op opcode) *part {
 func (t *Topic) addGroup(id groupID, stored storedGroup) (*Group, error) {
 	g := &Group{
 		topic: t, id: id, name: stored.Config.Name, created: stored.Created, volatile: stored.Volatile,
-		start: Start{Seq: max(stored.Start, 1), Deliveries: stored.Deliveries},
+		start: Start{Seq: max(stored.Start, 1), Deliveries: stored.Deliveries}, refiltered: stored.Refiltered,
 	}
 	g.config.Store(stored.Config)
 	g.next, g.deliveries = g.start.Seq, stored.Deliveries
@@ -158,13 +165,15 @@ func (a *applier) applyUpdateGroup(g *Group) {
 	if a.resultForGroup(g) == nil {
 		return
 	}
-	t := g.topic
+	t, old := g.topic, g.Config()
+	newFilter := !slices.Equal(old.Filter, config.Filter)
 	t.groups.remove(g)
-	old := g.config.Swap(config)
+	g.config.Store(config)
+	g.refiltered = (g.refiltered || newFilter) && g.leases.live > 0
 	t.groups.add(g)
 	g.leases.configure(config)
 	g.configChanged = true
-	if !slices.Equal(old.Filter, config.Filter) {
+	if newFilter {
 		g.dispatch.recount()
 		a.releaseInterest(g, old.Filter, g.next)
 	}
@@ -172,14 +181,15 @@ func (a *applier) applyUpdateGroup(g *Group) {
 
 func (a *applier) applyDeleteGroup(g *Group) {
 	if a.resultForGroup(g) != nil {
+		g.topic.groups.remove(g)
 		a.dropGroup(g)
-		a.releaseInterest(g, g.Config().Filter, g.floor())
+		a.releaseInterest(g, g.reach(), g.floor())
 	}
 }
 
+// dropGroup ends a group. The caller takes it out of its topic's set.
 func (a *applier) dropGroup(g *Group) {
 	t := g.topic
-	t.groups.remove(g)
 	g.deleted.Store(true)
 	if g.journaled() {
 		t.deletedGroups = append(t.deletedGroups, g.id)

@@ -15,7 +15,7 @@ func (t *Topic) cutGroups(rows rowWriter) {
 	for _, g := range t.groups.byID {
 		if g.configChanged && g.journaled() {
 			stored := storeGroup(g.Config(), g.start)
-			stored.Created = g.created
+			stored.Created, stored.Refiltered = g.created, g.refiltered
 			rows.Set(withNumber(t.stateKey(partGroup), g.id), mustJSON(stored))
 		}
 		if g.changed && g.journaled() {

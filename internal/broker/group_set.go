@@ -41,15 +41,14 @@ func (s *groupSet) remove(g *Group) {
 }
 
 func (s *groupSet) edit(g *Group, change func([]*Group) []*Group) {
-	config := g.Config()
-	if !g.volatile && !config.Transient {
+	if !g.volatile && !g.Config().Transient {
 		s.lasting = change(s.lasting)
 	}
-	subject, isLiteral := literal(config.Filter)
+	subject, isLiteral := literal(g.reach())
 	switch {
 	case g.selectsAll():
 		s.unfiltered = change(s.unfiltered)
-	case !isLiteral || g.start.Earlier != nil:
+	case !isLiteral:
 		s.others = change(s.others)
 	default:
 		key := string(subject)

@@ -77,6 +77,12 @@ type Staged struct {
 // ReleaseStaged stores staged messages at consecutive sequences, or else drops them all. Each one's
 // conditions are checked against the topic as it was before the first. The result is the last one's.
 func (b *Batch) ReleaseStaged(t *Topic, messages []Staged) {
+	for i := range messages {
+		if err := messages[i].Options.validate(); err != nil {
+			b.refuse(err)
+			return
+		}
+	}
 	p := b.beginFor(t, opReleaseStaged)
 	p.data = varint.Append(p.data, len(messages))
 	for i := range messages {

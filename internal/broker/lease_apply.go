@@ -87,9 +87,6 @@ func (a *applier) applyGrant(g *Group) {
 			if ls.maxAttempts == 0 {
 				return // There is nothing to give up on, and dueAt has passed already.
 			}
-		case !g.topic.log.Has(l.seq):
-			// It was removed after the group's filter stopped selecting it.
-			ls.end(l)
 		case ls.spent(l):
 			a.giveUp(g, l)
 		case ls.mayGrant(l):
@@ -127,9 +124,12 @@ func (a *applier) applyUngrant(g *Group) {
 // giveUp leaves a message in its topic, unless it is moved to a dead-letter topic.
 func (a *applier) giveUp(g *Group, l *lease) {
 	seq, attempts := l.seq, l.attempts
+	if a.deadLetter(g, seq, attempts, ReasonAttempts) != nil {
+		g.leases.setDeadline(l, after(a.now, timerRetry))
+		return
+	}
 	g.leases.end(l)
 	if g.Config().DeadLetterTopic != "" {
-		a.deadLetter(g, seq, attempts, ReasonAttempts)
 		a.consumed(g, seq)
 	}
 	if a.live {

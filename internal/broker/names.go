@@ -39,4 +39,6 @@ const (
 	MaxMessageBytes   = 64 << 20
 	// MaxInFlight bounds a group's leases, whatever it asks for.
 	MaxInFlight = 1 << 20
+	// MaxChosenSeq bounds a sequence that a caller picks, so that those after it cannot overflow.
+	MaxChosenSeq Seq = 1 << 62
 )

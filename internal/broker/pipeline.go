@@ -67,7 +67,7 @@ func (p *pipeline) init(b *Broker) {
 	p.broker, p.room.L = b, &p.mu
 	p.applier.broker = b
 	p.lazy = stoppedTimer(func() { p.kick(func() { p.lazyArmed, p.urgent = false, len(p.queue) > 0 }) })
-	p.seal = stoppedTimer(func() { p.kick(func() { p.wantSeal = len(p.queue) == 0 && !p.writing }) })
+	p.seal = stoppedTimer(func() { p.kick(func() { p.wantSeal = true }) })
 }
 
 func stoppedTimer(f func()) *time.Timer {
@@ -131,7 +131,6 @@ func (p *pipeline) carry() {
 	p.mu.Lock()
 	p.writing = false
 	p.startRound()
-	idle := !p.writing && !p.closed
 	p.mu.Unlock()
 	if err == nil {
 		err = p.apply(r)
@@ -149,7 +148,7 @@ func (p *pipeline) carry() {
 	r.effects.wake()
 	p.answering.Unlock()
 
-	if idle && len(r.records) > 0 {
+	if len(r.records) > 0 {
 		p.seal.Reset(sealDelay)
 	}
 	p.recycle(r)

@@ -19,6 +19,14 @@ import (
 
 var seeds = flag.Int("seeds", 1, "how many workloads the power-loss and replay tests try")
 
+// scaled picks the size of a test. Under -short it is small enough for the race detector.
+func scaled(full, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 // history is an uncrashed run: the state of each shard after each of its records.
 type history struct {
 	mu      sync.Mutex
@@ -163,6 +171,9 @@ func TestPowerLossAtEveryOperation(t *testing.T) {
 			}
 			checked := 0
 			for i, c := range crashes {
+				if i%scaled(1, 13) != 0 {
+					continue
+				}
 				all := []crash{c}
 				if i%40 == 0 {
 					all = append(c.crashesInRecovery(), c)
@@ -174,7 +185,7 @@ func TestPowerLossAtEveryOperation(t *testing.T) {
 					checked++
 				}
 			}
-			t.Logf("%d power cuts in the workload, and %d in recovery", len(crashes), checked-len(crashes))
+			t.Logf("%d operations in the workload, and %d power cuts in it and in recovery", len(crashes), checked)
 		})
 	}
 }
@@ -207,7 +218,7 @@ func TestReplayReachesTheSameState(t *testing.T) {
 				options.CheckpointBytes, options.CachedKeys, options.SegmentBytes = 1<<20, 1<<20, 1<<20
 			}
 			b := got(Open(options))
-			w.run(b, 1500)
+			w.run(b, scaled(1500, 300))
 			time.Sleep(time.Second)
 			synctest.Wait()
 			for _, s := range b.shards {

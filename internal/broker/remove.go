@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"slices"
 
 	"example.com/tribus/internal/store/varint"
@@ -21,14 +23,14 @@ func (a *applier) applyRemove(t *Topic) {
 	}
 	r := a.get(t, seq)
 	if r == nil {
-		result.Err = ErrNoMessage
+		result.Err = cmp.Or(a.damage, ErrNoMessage)
 		return
 	}
+	a.remove(t, r)
 	if erase {
 		t.log.Erase(seq)
 		a.broker.checkpoints.request()
 	}
-	a.remove(t, r)
 }
 
 // Purge says which messages to delete: those that Filter selects, but only below Below and not the
@@ -39,7 +41,8 @@ type Purge struct {
 	Keep   uint64
 }
 
-// Purge deletes messages. Its result's Count says how many.
+// Purge deletes messages. Its result's Count says how many, even if it stopped with an error at one
+// that is damaged.
 func (b *Batch) Purge(t *Topic, what Purge) {
 	if err := validatePatterns(what.Filter); err != nil {
 		b.refuse(err)
@@ -70,7 +73,9 @@ func (a *applier) applyPurge(t *Topic) {
 		}
 		below = min(below, kept)
 	}
+	a.damage = nil
 	result.Count = a.purge(t, what.Filter, below)
+	result.Err = a.damage
 	a.passOverPurged(t, what)
 }
 

@@ -174,9 +174,10 @@ func (a *applier) trimToAge(t *Topic, cutoff int64) {
 
 // expire removes a message whose time is up, and leaves a marker if the topic asks for one.
 func (a *applier) expire(t *Topic, r *Record) {
-	marker := t.Config().ExpiryMarker
+	config := t.Config()
+	marker := config.ExpiryMarker
 	a.remove(t, r)
-	if marker == nil || load(a, t.subjects, r.Subject).Present {
+	if marker == nil || config.Sealed || load(a, t.subjects, r.Subject).Present {
 		return
 	}
 	if _, isMarker := r.Get(marker.Name); !isMarker {
@@ -210,9 +211,9 @@ func (t *Topic) expiresAt() int64 {
 		return at
 	}
 	// Each expiry is a command, so under a steady load they are gathered for a moment.
-	gather := min(max(config.MaxAge/100, 10*time.Millisecond), time.Second)
-	if config.KeepUnconsumed {
-		gather = config.MaxAge / 100
+	gather := max(config.MaxAge/100, 10*time.Millisecond)
+	if !config.KeepUnconsumed {
+		gather = min(gather, time.Second)
 	}
 	return min(at, after(after(t.OldestTime, config.MaxAge), gather))
 }

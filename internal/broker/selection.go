@@ -25,7 +25,8 @@ func (g *Group) selection(c *segment.Cursor, last Seq) selection {
 
 func (s *selection) peek() (*Record, error) {
 	for c := s.cursor; s.earlier != nil && c.Position() < s.start; {
-		if s.earlier.AdvanceIfNeeded(uint64(c.Position())); !s.earlier.HasNext() {
+		s.earlier.AdvanceIfNeeded(uint64(c.Position()))
+		if !s.earlier.HasNext() || Seq(s.earlier.PeekNext()) >= s.start {
 			c.Seek(s.start)
 			break
 		}

@@ -236,7 +236,7 @@ func (t *Topic) lastPerSubject(f Filter) (Start, error) {
 			return true
 		}
 		if !view.Has(s.last) {
-			s.last, lookUpErr = view.FromEnd(Filter{string(name)}, 1)
+			s.last, lookUpErr = t.lastOnSubject(view, name, s)
 		}
 		if s.last > 0 {
 			start.Earlier.Add(uint64(s.last))
@@ -244,4 +244,18 @@ func (t *Topic) lastPerSubject(f Filter) (Start, error) {
 		return lookUpErr == nil
 	})
 	return start, errors.Join(err, lookUpErr)
+}
+
+// lastOnSubject finds a subject's newest message, when the one that its row names is gone.
+func (t *Topic) lastOnSubject(view segment.View, name []byte, s subjectState) (last Seq, err error) {
+	if subject.IsLiteralBytes(name) {
+		return view.FromEnd(Filter{string(name)}, 1)
+	}
+	err = t.Read(s.first, func(r *Record) bool {
+		if r.Seq < s.last && bytes.Equal(r.Subject, name) {
+			last = r.Seq
+		}
+		return r.Seq < s.last
+	})
+	return last, err
 }

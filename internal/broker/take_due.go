@@ -21,6 +21,7 @@ func (g *Group) takeDue(limit int, visit func(*Delivery) bool) (taken int, decli
 		return 0, false, err
 	}
 	if err := g.lockCounted(); err != nil {
+		g.ungrant(grants)
 		return 0, false, err
 	}
 	d := &Delivery{Remaining: g.remaining()}

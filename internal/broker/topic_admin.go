@@ -78,6 +78,14 @@ func (b *Broker) UpdateTopic(t *Topic, change func(*TopicConfig) error) error {
 	if err := config.validate(); err != nil {
 		return err
 	}
+	if old.Retention == UntilLimits && config.Retention != UntilLimits {
+		// Apply cannot keep a message for a group that the journal knows nothing of.
+		t.groupAdmin.Lock()
+		defer t.groupAdmin.Unlock()
+		if t.hasVolatileGroup() {
+			return invalid("a topic's retention cannot change while it has a group that is kept in memory")
+		}
+	}
 	claimSubjects := func(subjects []string) error {
 		cl := claimOf(&config)
 		cl.Subjects = subjects
@@ -153,6 +161,7 @@ func (a *applier) applyDeleteTopic(t *Topic) {
 	for _, g := range t.groups.all() {
 		a.dropGroup(g)
 	}
+	t.groups = groupSet{}
 	t.log.Delete()
 	t.held.Delete()
 	t.subjects.Clear()

@@ -103,7 +103,7 @@ func (c *TopicConfig) validate() error {
 	if c.MaxAge < 0 || c.DuplicateWindow < 0 || c.MaxMessageBytes < 0 || c.MaxGroups < 0 {
 		return invalid("a limit is negative")
 	}
-	return cmp.Or(validateName("topic", c.Name), validatePatterns(c.Subjects))
+	return cmp.Or(validateName("topic", c.Name), validatePatterns(c.Subjects), validatePosition(c.FirstSeq, ""))
 }
 
 func validateName(of, name string) error {

@@ -159,11 +159,10 @@ func (a *applier) applyTerminate(g *Group) {
 	if l == nil {
 		return
 	}
-	attempts := l.attempts
-	result.Count = uint64(attempts)
-	g.leases.end(l)
-	if g.Config().DeadLetterTopic != "" {
-		a.deadLetter(g, seq, attempts, cmp.Or(reason, ReasonTerminated))
+	if result.Err = a.deadLetter(g, seq, l.attempts, cmp.Or(reason, ReasonTerminated)); result.Err != nil {
+		return
 	}
+	result.Count = uint64(l.attempts)
+	g.leases.end(l)
 	a.consumed(g, seq)
 }

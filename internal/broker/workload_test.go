@@ -109,7 +109,8 @@ func (w *workload) newTopic(i int) *Topic {
 	case 3:
 		config.MaxMessages, config.MaxAge, config.KeepUnconsumed = 12, 8*time.Second, true
 	case 4:
-		config.MaxBytes, config.RefuseWhenFull = 6000, w.IntN(2) == 0
+		config.MaxBytes, config.RefuseWhenFull, config.RefuseWhenSubjectFull = 6000, w.IntN(2) == 0, w.IntN(2) == 0
+		config.FirstSeq = pick[Seq](w, 0, 65_530)
 	case 5:
 		config.Volatile = true
 	}
@@ -126,13 +127,18 @@ func (w *workload) newGroup(t *Topic) {
 	config := GroupConfig{
 		Name: GroupName{"test", fmt.Sprint("g", w.IntN(4))}, Filter: w.filter(), Acks: pick(w, AckEach, AckEach, AckThrough, AckNone),
 		AckWait: 2 * time.Second, MaxAttempts: w.IntN(3), MaxInFlight: 4 + w.IntN(20), Volatile: w.IntN(5) == 0,
+		Transient: w.IntN(5) == 0, Backoff: pick(w, nil, nil, []time.Duration{time.Second, 3 * time.Second}),
 	}
 	if config.Acks == AckEach {
 		config.OrderBySubject, config.DeadLetterTopic = w.IntN(3) == 0, pick(w, "", "dead")
+		config.OrderByHeader = pick(w, "", "", "", "Key")
 	}
 	var start Start
-	if w.IntN(4) == 0 {
+	switch w.IntN(8) {
+	case 0, 1:
 		start = got(t.LastPerSubject(config.Filter))
+	case 2:
+		start.Seq = t.State().Last + Seq(w.IntN(6))
 	}
 	if g, err := t.CreateGroup(config, start); !errors.Is(err, ErrGroupExists) {
 		w.groups = append(w.groups, got(g, err))
@@ -145,9 +151,13 @@ func (w *workload) message(t *Topic) *message.Message {
 	if t.Config().KeepUnconsumed {
 		subject = "s.1" // One subject lets whole segments go unread.
 	} else if w.IntN(4) == 0 {
-		subject = fmt.Sprint("rare.", w.sent)
+		subject = pick(w, fmt.Sprint("rare.", w.sent), fmt.Sprint("rare.", w.sent), "s.*", "s..1")
 	}
-	return &message.Message{Subject: []byte(subject), Body: fmt.Append(nil, w.sent, strings.Repeat("x", w.IntN(300)))}
+	m := &message.Message{Subject: []byte(subject), Body: fmt.Append(nil, w.sent, strings.Repeat("x", w.IntN(300)))}
+	if w.IntN(3) == 0 {
+		m.Dialect, m.Header = message.Pairs, message.AppendPair(nil, "Key", fmt.Sprint(w.IntN(3)))
+	}
+	return m
 }
 
 func (w *workload) publishToLedger(t *Topic) {
@@ -205,6 +215,13 @@ func (w *workload) publish(t *Topic) {
 			o.WakeAt = after(now(), soon)
 		case 10:
 			o.Ageless = t.Config().ExpiryMarker != nil
+		case 11:
+			o.ExpectLast, o.ExpectLastID = Expected{t.State().Last, true}, pick(w, nil, []byte("id1"))
+		case 12:
+			o.ExpectLastOnSubject, o.ExpectSubject = Expected{t.State().Last, true}, []byte("s.*")
+		case 13:
+			previous := t.SourcePosition("upstream")
+			o.Source, o.Time = Source{"upstream", previous, previous + 1}, now()-int64(soon)
 		}
 		batch.AppendWith(t, AnyQueue, w.message(t), &o)
 	}
@@ -257,6 +274,9 @@ func (w *workload) consume() {
 			batch.Ack(g, seq)
 		}
 	}
+	if w.IntN(12) == 0 {
+		batch.NakAll(g)
+	}
 	must(batch.Commit())
 	w.checkRemaining(g)
 }
@@ -265,7 +285,15 @@ func (w *workload) consume() {
 func (w *workload) checkRemaining(g *Group) {
 	synctest.Wait()
 	state := got(g.State())
-	want := uint64(g.leases.parked)
+	var want uint64
+	must(g.inspect(func() {
+		want = uint64(g.leases.parked)
+		for l := range g.leases.all {
+			if !g.topic.log.Has(l.seq) {
+				panic(fmt.Sprintf("group %s of %s has a lease on %d, which is gone", mustJSON(g.Config()), g.topic.Name(), l.seq))
+			}
+		}
+	}))
 	must(g.topic.Read(state.Next, func(r *Record) bool {
 		if g.selects(r.Seq, r.Subject) {
 			want++
@@ -281,7 +309,7 @@ func (w *workload) delete(t *Topic) {
 	state := t.State()
 	batch := w.broker.NewBatch()
 	if w.IntN(3) == 0 {
-		batch.Purge(t, Purge{Filter: w.filter(), Keep: uint64(w.IntN(4))})
+		batch.Purge(t, Purge{Filter: w.filter(), Keep: uint64(w.IntN(4)), Below: pick(w, 0, state.Last-min(state.Last, 3))})
 	}
 	for range 6 {
 		if seq, found := t.NextSeq(state.Last - min(state.Last, Seq(w.IntN(30)))); found {
@@ -293,7 +321,7 @@ func (w *workload) delete(t *Topic) {
 
 func (w *workload) administer(i int) {
 	t := w.topics[i]
-	switch w.IntN(8) {
+	switch w.IntN(10) {
 	case 0:
 		must(w.broker.DeleteTopic(t))
 		w.topics[i] = w.newTopic(i)
@@ -307,10 +335,22 @@ func (w *workload) administer(i int) {
 	case 3:
 		g := pick(w, w.groups...)
 		config := *g.Config()
-		config.Filter = w.filter()
+		config.Filter, config.MaxAttempts = w.filter(), w.IntN(3)
 		_ = g.Update(config)
 	case 4:
 		w.broker.commit(func(b *Batch) { b.CommitOffset(t, audit, 0, Offset(w.IntN(w.sent+1))) })
+	case 5:
+		w.broker.commit(func(b *Batch) {
+			b.Skip(t, t.State().Last+Seq(w.IntN(3)))
+			b.SetSourcePosition(t, "upstream", Seq(w.IntN(2)))
+		})
+	case 6:
+		// A group that is kept in memory refuses some of these.
+		_ = w.broker.UpdateTopic(t, func(c *TopicConfig) error {
+			c.Retention, c.Queues = pick(w, UntilLimits, UntilAllAck, c.Retention), 1+w.IntN(3)
+			c.DuplicateWindow = pick(w, 0, time.Second, c.DuplicateWindow)
+			return nil
+		})
 	default:
 		w.newGroup(t)
 	}
