@@ -66,7 +66,7 @@ func (s *Server) openNATS(options nats.Options, stanOptions stan.Options, allowR
 		streams.Drain(ctx) // That drains the gatherer for both.
 		streaming.Close()
 	}
-	s.nats = nats.New(options)
+	s.nats, s.jetStream = nats.New(options), streams
 	s.late = append(s.late, part{EndpointNATS, s.nats.Shutdown})
 	s.serve(EndpointNATS, s.nats.Serve)
 	s.serve(EndpointWebSocket, s.nats.ServeWebSocket)
@@ -79,7 +79,7 @@ func (s *Server) natsMonitor() http.Handler {
 		return nil
 	}
 	return monitor.New(monitor.Options{
-		Server:  s.nats,
+		Server: s.nats, JetStream: s.jetStream,
 		Clients: s.endpoints.address(EndpointNATS), WebSocket: s.endpoints.address(EndpointWebSocket), HTTP: s.endpoints.address(EndpointAdmin),
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/jetstream"
 	"example.com/tribus/internal/store/disk"
 )
 
@@ -40,7 +41,8 @@ type Server struct {
 	logger    *slog.Logger
 	broker    *broker.Broker
 	endpoints endpoints
-	nats      *nats.Server // nil if that door is closed
+	nats      *nats.Server       // nil if that door is closed
+	jetStream *jetstream.Service // likewise
 
 	// Shutdown stops the early parts together, and then the late ones.
 	early, late []part

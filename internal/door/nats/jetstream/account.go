@@ -8,19 +8,30 @@ import (
 	"example.com/tribus/internal/router"
 )
 
-type accountInfo struct {
-	Memory          uint64        `json:"memory"`
-	Storage         uint64        `json:"storage"`
-	ReservedMemory  uint64        `json:"reserved_memory"`
-	ReservedStorage uint64        `json:"reserved_storage"`
-	Streams         int           `json:"streams"`
-	Consumers       int           `json:"consumers"`
-	Limits          accountLimits `json:"limits"`
+// Usage is what the streams take up, and how much the API has been used.
+type Usage struct {
+	Memory          uint64 `json:"memory"`
+	Storage         uint64 `json:"storage"`
+	ReservedMemory  uint64 `json:"reserved_memory"`
+	ReservedStorage uint64 `json:"reserved_storage"`
 	API             struct {
 		Level  int    `json:"level"`
 		Total  uint64 `json:"total"`
 		Errors uint64 `json:"errors"`
 	} `json:"api"`
+}
+
+// Counts are sums over the streams.
+type Counts struct {
+	Streams   int    `json:"streams"`
+	Consumers int    `json:"consumers"`
+	Messages  uint64 `json:"-"` // Account info does not show it.
+}
+
+type accountInfo struct {
+	Usage
+	Counts
+	Limits accountLimits `json:"limits"`
 }
 
 type accountLimits struct {
@@ -34,10 +45,14 @@ type accountLimits struct {
 	MaxBytesRequired      bool `json:"max_bytes_required"`
 }
 
-// accountInfo counts the streams that a list shows.
 func (s *Service) accountInfo(*api.Request) (any, error) {
 	const none = api.Unlimited
-	info := accountInfo{Limits: accountLimits{none, none, none, none, none, none, none, false}}
+	usage, counts := s.Usage()
+	return accountInfo{usage, counts, accountLimits{none, none, none, none, none, none, none, false}}, nil
+}
+
+// Usage counts the streams that a list shows.
+func (s *Service) Usage() (info Usage, counts Counts) {
 	info.API.Level = api.Level
 	info.API.Total, info.API.Errors = s.mux.Counts()
 	for _, stream := range s.catalog.listed() {
@@ -45,12 +60,14 @@ func (s *Service) accountInfo(*api.Request) (any, error) {
 		if stream.Config.Storage == api.MemoryStorage {
 			used, reserved = &info.Memory, &info.ReservedMemory
 		}
-		*used += stream.Topic.State().Bytes
+		state := stream.Topic.State()
+		*used += state.Bytes
+		counts.Messages += state.Messages
 		*reserved += uint64(max(stream.Config.MaxBytes, 0))
-		info.Streams++
-		info.Consumers += len(stream.Topic.Groups(api.Door))
+		counts.Streams++
+		counts.Consumers += len(stream.Topic.Groups(api.Door))
 	}
-	return info, nil
+	return info, counts
 }
 
 // userInfo tells a client who it is, which the nats CLI asks of any server since 2.10.

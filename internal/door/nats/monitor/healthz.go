@@ -27,7 +27,7 @@ func (m *Monitor) healthz(q *query) (any, error) {
 	for _, name := range []string{"js-server-only", "js-enabled-only", "js-enabled"} {
 		serverOnly = q.flag(name) || serverOnly
 	}
-	details := q.flag("details")
+	details, streams := q.flag("details"), m.options.JetStream
 	p := problem{Account: q.Get("account"), Stream: q.Get("stream"), Consumer: q.Get("consumer")}
 	answer := health{code: http.StatusNotFound, Status: "unavailable"}
 	switch {
@@ -37,6 +37,10 @@ func (m *Monitor) healthz(q *query) (any, error) {
 	case serverOnly:
 	case !q.coversAccount("account"):
 		p.Type, p.Error = "ACCOUNT", fmt.Sprintf("JetStream account %q not found", p.Account)
+	case p.Stream != "" && (streams == nil || !streams.HasStream(p.Stream)):
+		p.Type, p.Error = "STREAM", fmt.Sprintf("JetStream stream %q not found on account %q", p.Stream, p.Account)
+	case p.Consumer != "" && !streams.HasConsumer(p.Stream, p.Consumer):
+		p.Type, p.Error = "CONSUMER", fmt.Sprintf("JetStream consumer %q not found for stream %q on account %q", p.Consumer, p.Stream, p.Account)
 	}
 
 	switch {

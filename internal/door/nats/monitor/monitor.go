@@ -12,11 +12,14 @@ import (
 	"time"
 
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/jetstream"
 )
 
 // Options say what to describe.
 type Options struct {
 	Server *nats.Server
+	// JetStream is nil if it is not served.
+	JetStream *jetstream.Service
 	// Where the listeners are. WebSocket is zero if there is none.
 	Clients, WebSocket, HTTP netip.AddrPort
 }
@@ -30,8 +33,11 @@ type Monitor struct {
 	cpu      cpuGauge
 }
 
-// An endpoint returns what to answer with. An error is the request's fault.
+// An endpoint returns what to answer with. An error is the request's fault,
+// unless it wraps errServer.
 type endpoint func(q *query) (any, error)
+
+var errServer = errors.New("the server failed")
 
 // New returns a Monitor. Its /healthz assumes that the server accepts work, and
 // checks only what the query asks about.
@@ -41,7 +47,7 @@ func New(options Options) *Monitor {
 	for path, e := range map[string]endpoint{
 		"/varz": m.varz, "/connz": m.connz, "/subsz": m.subsz, "/subscriptionsz": m.subsz,
 		"/routez": m.routez, "/leafz": m.leafz, "/gatewayz": m.gatewayz,
-		"/accountz": m.accountz, "/accstatz": m.accstatz, "/healthz": m.healthz,
+		"/accountz": m.accountz, "/accstatz": m.accstatz, "/healthz": m.healthz, "/jsz": m.jsz,
 	} {
 		m.handle(path, e)
 	}
@@ -55,7 +61,10 @@ func (m *Monitor) handle(path string, e endpoint) {
 		requests.Add(1)
 		q := &query{Values: r.URL.Query()}
 		body, err := e(q)
-		if err = errors.Join(q.err, err); err != nil {
+		if err = errors.Join(q.err, err); errors.Is(err, errServer) {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		} else if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}

@@ -22,6 +22,7 @@ type varz struct {
 	HTTPHost  string        `json:"http_host"`
 	HTTPPort  uint16        `json:"http_port"`
 	WebSocket webSocketVarz `json:"websocket"`
+	JetStream jetStreamVarz `json:"jetstream"`
 
 	MaxConnections   int           `json:"max_connections"`
 	MaxSubscriptions int           `json:"max_subscriptions,omitempty"`
@@ -99,7 +100,7 @@ func (m *Monitor) varz(*query) (any, error) {
 	answer := varz{
 		stamp: m.stamp(), Name: o.ServerName, Version: wire.Version, Proto: wire.ProtocolAsyncInfo, Go: runtime.Version(),
 		Host: host(m.options.Clients), Port: m.options.Clients.Port(),
-		HTTPHost: host(m.options.HTTP), HTTPPort: m.options.HTTP.Port(),
+		HTTPHost: host(m.options.HTTP), HTTPPort: m.options.HTTP.Port(), JetStream: m.jetStreamVarz(),
 
 		MaxConnections: o.MaxConnections, MaxSubscriptions: o.MaxSubscriptions, MaxControlLine: o.MaxControlLineBytes,
 		MaxPayload: o.MaxPayloadBytes, MaxPending: o.MaxPendingBytes,

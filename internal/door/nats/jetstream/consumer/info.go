@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/tribus/internal/broker"
@@ -124,6 +125,12 @@ func (s *Service) names(r *api.Request) (any, error) {
 func (s *Service) list(r *api.Request) (any, error) {
 	consumers, page, err := s.page(r, api.InfosPerPage)
 	s.broker.Sync()
+	infos, infoErr := infosOf(consumers)
+	return listing[*info]{page, infos}, cmp.Or(err, infoErr)
+}
+
+// infosOf leaves out a consumer that has been deleted meanwhile.
+func infosOf(consumers []*consumer) ([]*info, error) {
 	infos := []*info{}
 	for _, c := range consumers {
 		if i, err := c.info(); err == nil {
@@ -132,7 +139,7 @@ func (s *Service) list(r *api.Request) (any, error) {
 			return nil, err
 		}
 	}
-	return listing[*info]{page, infos}, err
+	return infos, nil
 }
 
 func (s *Service) page(r *api.Request, limit int) ([]*consumer, api.Page, error) {
