@@ -115,7 +115,7 @@ func (a *applier) lastMatching(t *Topic, pattern []byte) (seq Seq) {
 		load(a, t.subjects, name)
 	}
 	// No answer but the right one will do for a compare-and-append.
-	if err := a.retry(func() (err error) {
+	if err := a.retry(t, func() (err error) {
 		var older *segment.View
 		if seq, older, err = t.lastMatch(f, never); older != nil {
 			seq, err = older.FromEnd(f, 1)

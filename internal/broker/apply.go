@@ -3,10 +3,8 @@ package broker
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 
-	"example.com/tribus/internal/store/disk"
 	"example.com/tribus/internal/store/varint"
 )
 
@@ -250,52 +248,4 @@ func (a *applier) settle() {
 	clear(a.touched)
 	clear(a.poked)
 	a.touched, a.poked = a.touched[:0], a.poked[:0]
-}
-
-func isDamage(err error) bool {
-	var version *disk.VersionError
-	return errors.Is(err, disk.ErrCorrupt) || errors.Is(err, varint.ErrMalformed) || errors.As(err, &version)
-}
-
-// retry repeats a read that failed, and returns an error only if the data is damaged.
-func (a *applier) retry(read func() error) error {
-	err := a.broker.persist("read stored data", read, isDamage)
-	if err != nil && !isDamage(err) {
-		panic(halt{err})
-	}
-	return err
-}
-
-// read returns what a cursor finds. Apply cannot remove or move a message that is damaged, so that
-// gives nil: the message is kept, and the damage is reported.
-func (a *applier) read(t *Topic, find func() (*Record, error)) *Record {
-	r, err := find()
-	if err != nil {
-		err = a.retry(func() (err error) { r, err = find(); return err })
-	}
-	a.damage = err
-	if err != nil && !t.damageReported {
-		t.damageReported = true
-		a.broker.logger.Error("a stored message is damaged, and is kept as it is", "topic", t.Name(), "error", err)
-	}
-	return r
-}
-
-// get returns a topic's message, valid until the topic's cursor is next used.
-func (a *applier) get(t *Topic, seq Seq) *Record {
-	return a.read(t, func() (*Record, error) { return t.cursor.Get(seq) })
-}
-
-// each visits the messages from first through last that a filter selects, until visit returns false.
-// visit may change the topic.
-func (a *applier) each(t *Topic, f Filter, first, last Seq, visit func(*Record) bool) {
-	c := t.log.Cursor(first)
-	defer c.Release()
-	for {
-		r := a.read(t, func() (*Record, error) { return c.Find(f, last) })
-		if r == nil || !visit(r) {
-			return
-		}
-		c.Advance()
-	}
 }

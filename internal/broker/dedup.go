@@ -70,9 +70,7 @@ func (a *applier) earlierWithID(t *Topic, window time.Duration, id []byte) (Seq,
 		}
 		var seen seenID
 		var present bool
-		if err := a.retry(func() (err error) { seen, present, err = table.Get(idKey(id)); return err }); err != nil {
-			panic(halt{err})
-		}
+		a.mustRead(func() (err error) { seen, present, err = table.Get(idKey(id)); return err })
 		if present && a.now < after(seen.time, window) {
 			return seen.seq, true
 		}

@@ -233,3 +233,35 @@ func TestDamageIsNotPassedOffAsSuccess(t *testing.T) {
 		}
 	})
 }
+
+func TestReplayGoesOnOnlyPastDamageThatApplyHadMet(t *testing.T) {
+	for _, damagedFirst := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			d := simdisk.New()
+			b := open(t, d)
+			must(publish(got(b.CreateTopic(TopicConfig{Name: "orders", Queues: 1}))).Err)
+			must(b.Close())
+			if damagedFirst {
+				d.FlipBit("/data/topics/2/0.seg", 100)
+			}
+			b = open(t, d)
+			for range 2 {
+				b.commit(func(batch *Batch) { batch.Remove(b.Topic("orders"), 1, false) })
+				synctest.Wait()
+			}
+			must(publish(b.Topic("orders")).Err)
+
+			d = d.PowerLoss(0)
+			if damagedFirst {
+				if state := open(t, d).Topic("orders").State(); state.Last != 2 || state.Messages != 2 {
+					t.Errorf("recovered %+v", state)
+				}
+				return
+			}
+			d.FlipBit("/data/topics/2/0.seg", 100)
+			if _, err := Open(tinyOptions(d)); !errors.Is(err, disk.ErrCorrupt) || !strings.Contains(err.Error(), "0.seg") {
+				t.Errorf("replaying a removal that had succeeded: %v", err)
+			}
+		})
+	}
+}

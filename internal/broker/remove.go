@@ -65,7 +65,7 @@ func (a *applier) applyPurge(t *Topic) {
 	}
 	if what.Keep > 0 {
 		var kept Seq
-		if result.Err = a.retry(func() (err error) {
+		if result.Err = a.retry(t, func() (err error) {
 			kept, err = t.log.View(0, never).FromEnd(what.Filter, what.Keep)
 			return err
 		}); kept == 0 {
@@ -112,9 +112,7 @@ func (a *applier) purge(t *Topic, f Filter, below Seq) uint64 {
 		}
 	}
 	var first, last Seq
-	if err := a.retry(func() (err error) { first, last, err = t.bounds(f); return err }); err != nil {
-		panic(halt{err})
-	}
+	a.mustRead(func() (err error) { first, last, err = t.bounds(f); return err })
 	a.each(t, f, first, min(last, below-1), func(r *Record) bool {
 		a.remove(t, r)
 		return true

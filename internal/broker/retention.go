@@ -105,7 +105,7 @@ func (a *applier) trimToSize(t *Topic) {
 // trimSubjects brings every subject within MaxPerSubject, after that limit has fallen.
 func (a *applier) trimSubjects(t *Topic) {
 	limit := t.Config().MaxPerSubject
-	if err := a.retry(func() error {
+	a.mustRead(func() error {
 		rows, err := t.subjectRows(nil)
 		if err != nil {
 			return err
@@ -116,9 +116,7 @@ func (a *applier) trimSubjects(t *Topic) {
 			}
 			return true
 		})
-	}); err != nil {
-		panic(halt{err})
-	}
+	})
 }
 
 // applyExpire removes what has grown too old, and what limits could not remove while it was held back.

@@ -53,9 +53,7 @@ type subjectEntry = keyed.Entry[subjectState]
 func load[V any](a *applier, table *keyed.Table[V], key []byte) *keyed.Entry[V] {
 	e, err := table.Load(key)
 	if err != nil {
-		if err = a.retry(func() (err error) { e, err = table.Load(key); return err }); err != nil {
-			panic(halt{err})
-		}
+		a.mustRead(func() (err error) { e, err = table.Load(key); return err })
 	}
 	return e
 }

@@ -40,7 +40,6 @@ type Topic struct {
 	cursor, heldCursor segment.Cursor
 	isDeleted          bool
 	touched, appended  bool
-	damageReported     bool
 
 	// What the next checkpoint must record.
 	changed, configChanged bool
@@ -60,6 +59,8 @@ type topicState struct {
 	AgedBelow  Seq     `json:",omitempty"`
 	HasAgeless bool    `json:",omitempty"`
 	LastGroup  groupID `json:",omitempty"`
+	// Damaged lists the places in the topic's files that apply could not read.
+	Damaged []string `json:",omitempty"`
 	// Sources holds how far each source has been copied.
 	Sources map[string]Seq `json:",omitempty"`
 }
