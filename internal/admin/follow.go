@@ -89,7 +89,10 @@ func (f *follower) resolve() (*broker.Topic, broker.Filter) {
 	if stream := f.broker.TopicCapturing(f.name); stream != nil && stream.Name() != f.name {
 		return stream, broker.Filter{f.name}
 	}
-	return f.broker.Topic(f.name), nil
+	if topic := f.broker.Topic(f.name); topic != nil && topic.Config().Origin != broker.Internal {
+		return topic, nil
+	}
+	return nil, nil
 }
 
 // nextPage waits for at least one message. An error comes after the messages
