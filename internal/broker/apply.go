@@ -160,6 +160,8 @@ func (a *applier) runForGroup(op opcode, g *Group) {
 		a.applyNakAll(g)
 	case opUpdateGroup:
 		a.applyUpdateGroup(g)
+	case opResetGroup:
+		a.applyResetGroup(g)
 	case opDeleteGroup:
 		a.applyDeleteGroup(g)
 	default:

@@ -40,4 +40,6 @@ const (
 	opNakAll      //
 
 	opAdvance // no group id: last sequence, then a source's name and position
+
+	opResetGroup // group id, then its start as a storedGroup in JSON
 )

@@ -117,24 +117,32 @@ func (b *Batch) beginForGroup(g *Group, op opcode) *part {
 }
 
 func (t *Topic) addGroup(id groupID, stored storedGroup) (*Group, error) {
-	g := &Group{
-		topic: t, id: id, name: stored.Config.Name, created: stored.Created, volatile: stored.Volatile,
-		start: Start{Seq: max(stored.Start, 1), Deliveries: stored.Deliveries}, refiltered: stored.Refiltered,
-	}
+	g := &Group{topic: t, id: id, name: stored.Config.Name, created: stored.Created, volatile: stored.Volatile}
 	g.config.Store(stored.Config)
-	g.next, g.deliveries = g.start.Seq, stored.Deliveries
+	g.cursor = t.log.Cursor(0)
+	if err := g.begin(stored); err != nil {
+		return nil, err
+	}
+	t.groups.add(g)
+	return g, nil
+}
+
+// begin puts a group at its start. It must not be in its topic's set meanwhile.
+func (g *Group) begin(stored storedGroup) error {
+	g.start, g.refiltered = Start{Seq: max(stored.Start, 1), Deliveries: stored.Deliveries}, stored.Refiltered
+	g.progress = progress{next: g.start.Seq, deliveries: stored.Deliveries}
 	if stored.Earlier != nil {
 		g.start.Earlier = roaring64.New()
 		if err := g.start.Earlier.UnmarshalBinary(stored.Earlier); err != nil {
-			return nil, err
+			return err
 		}
 		g.next = min(g.next, Seq(g.start.Earlier.Minimum()))
 	}
-	g.cursor = t.log.Cursor(0)
-	g.leases.configure(stored.Config)
+	g.leases.configure(g.Config())
+	g.dispatch = dispatch{epoch: g.dispatch.epoch}
+	g.deliveredThrough.Store(0)
 	g.catchUp()
-	t.groups.add(g)
-	return g, nil
+	return nil
 }
 
 func (a *applier) applyCreateGroup(t *Topic) {

@@ -7,12 +7,14 @@ type Outlook struct {
 	Deliveries uint64
 	Passed     Seq
 	// Remaining counts the messages that have yet to be handed out for the first time, and Due those
-	// that may be handed out again.
+	// that may be handed out again, up to about a thousand.
 	Remaining, Due uint64
 	InFlight       int
 	// Ready means that Take may find something.
 	Ready bool
 }
+
+const maxCountedDue = 1024
 
 // Outlook returns what the group has to hand out. Like Take, it waits for the disk only to count a
 // filter's messages or to learn of one that was handed back.
@@ -30,15 +32,16 @@ func (g *Group) Outlook() (Outlook, error) {
 		Deliveries: g.dispatch.deliveries, Passed: max(g.lastDelivered, g.dispatch.next-1),
 		Remaining: g.remaining(), InFlight: g.inFlight(),
 	}
-	if now := now(); g.leases.dueAt <= now {
-		g.leases.refresh()
-		g.armTimer()
+	if now := now(); g.leases.anyDue(now) {
 		for l := range g.leases.all {
 			if l.deadline <= now && l.attempts > 0 && !g.leases.spent(l) {
-				o.Due++
+				if o.Due++; o.Due == maxCountedDue {
+					break
+				}
 			}
 		}
 	}
+	g.armTimer()
 	o.Ready = g.ready()
 	return o, nil
 }

@@ -23,7 +23,7 @@ import (
 //	topic NAME, group NAME [start=last-per-subject]   make or update it, with settings as JSON, and use it from here on
 //	publish                                           a line for each message: SUBJECT [AppendOptions as JSON]
 //	take N [accept=N], ack|nak|extend|terminate SEQ... [delay=D], commit Q OFFSET
-//	remove SEQ, purge, delete-group, read [TOPIC], state
+//	remove SEQ, purge, delete-group, reset SEQ, read [TOPIC], state
 //	advance D, crash, restart
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -96,6 +96,8 @@ func (s *scenario) run(d *datadriven.TestData) {
 		s.setUpTopic(d.Input)
 	case "group":
 		s.setUpGroup(d.Input)
+	case "reset":
+		s.report(s.group().Reset(broker.Start{Seq: broker.Seq(s.numbers[0])}))
 	case "delete-group":
 		s.report(s.group().Delete())
 	case "take":
