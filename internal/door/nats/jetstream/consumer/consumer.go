@@ -87,9 +87,7 @@ func (s *Service) newConsumer(g *broker.Group, config *spec.Config) *consumer {
 	c.key, c.kick = c.dotted(), c.requestTurn
 	c.frame.ackPrefix, c.waits.wake = ackPrefix+c.key+".", c.kick
 	c.setConfig(config)
-	if config.ReplayPolicy == spec.ReplayOriginal {
-		c.replay.through = g.Topic().State().Last
-	}
+	c.replay = newReplay(g.Topic(), config)
 	if config.IsPush() {
 		c.audience = &push{consumer: c}
 	} else {

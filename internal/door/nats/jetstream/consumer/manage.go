@@ -8,10 +8,7 @@ import (
 	"example.com/tribus/internal/door/nats/jetstream/consumer/spec"
 )
 
-var (
-	errNoSuchPriorityGroup = api.NewError(400, 10160, "Provided priority group does not exist for this consumer")
-	errResetUnsupported    = api.NewError(400, 10204, "invalid reset: CONSUMER.RESET is not supported; delete the consumer and create it again")
-)
+var errNoSuchPriorityGroup = api.NewError(400, 10160, "Provided priority group does not exist for this consumer")
 
 // addressed returns the consumer that a request's subject names.
 func (s *Service) addressed(r *api.Request) (*consumer, error) {
@@ -98,8 +95,6 @@ func (s *Service) unpin(r *api.Request) (any, error) {
 	c.kick()
 	return nil, nil
 }
-
-func refuseReset(*api.Request) (any, error) { return nil, errResetUnsupported }
 
 // update gives the consumer a config that has been checked. It needs the stream's admin mutex held.
 func (c *consumer) update(config *spec.Config) error {

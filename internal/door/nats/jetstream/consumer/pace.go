@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/nats/jetstream/consumer/spec"
 )
 
 // replay spaces the messages that a consumer found when it started as they were spaced when stored.
@@ -15,6 +16,13 @@ type replay struct {
 	origin       time.Time
 	storedOrigin int64
 	resumeAt     time.Time
+}
+
+func newReplay(t *broker.Topic, config *spec.Config) replay {
+	if config.ReplayPolicy != spec.ReplayOriginal {
+		return replay{}
+	}
+	return replay{through: t.State().Last}
 }
 
 // replaySlack is a gap too small to wait for.

@@ -62,11 +62,16 @@ type script struct {
 	named map[string]string
 }
 
-func runScript(t *testing.T, path string, l link) {
+func newScript(t *testing.T, l link) *script {
 	s := &script{link: l, t: t, replies: map[string]string{}}
 	for _, subject := range []string{"response", "confirmed", "inbox"} {
 		s.subscribe(subject, "")
 	}
+	return s
+}
+
+func runScript(t *testing.T, path string, l link) {
+	s := newScript(t, l)
 	datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
 		s.out.Reset()
 		s.words, s.named = nil, map[string]string{}

@@ -82,7 +82,7 @@ func (s *Service) handleRequests() {
 	x.Handle("CONSUMER.LIST.*", "consumer_list", s.list)
 	x.Handle("CONSUMER.PAUSE.*.*", "consumer_pause", s.pause)
 	x.Handle("CONSUMER.UNPIN.*.*", "consumer_unpin", s.unpin)
-	x.Handle("CONSUMER.RESET.*.*", "consumer_reset", refuseReset)
+	x.Handle("CONSUMER.RESET.*.*", "consumer_reset", s.reset)
 	x.Subscribe(pullPrefix+"*.*", s.handlePull)
 	x.Subscribe(ackPrefix+">", s.handleAck)
 	x.Subscribe(flowPrefix+"*.*.*", s.handleFlowAnswer)
