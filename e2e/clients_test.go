@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/tribus/internal/binarytest"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/door/rocketmq/remoting/remotingtest"
 )
@@ -152,7 +153,7 @@ func (s *server) consumeRocketMQ() pushConsumer {
 func (s *server) confirmOffsets(c pushConsumer, queues, count int) {
 	s.t.Helper()
 	raw := remotingtest.Dial(s.t, s.addresses["rocketmq"])
-	eventually(s.t, "the RocketMQ offsets are stored", func() bool {
+	binarytest.Eventually(s.t, "the RocketMQ offsets are stored", func() bool {
 		must(s.t, c.client.PersistConsumerOffset())
 		consumed := 0
 		for queue := range queues {
@@ -172,8 +173,8 @@ func (s *server) publishDapr(text string) {
 }
 
 // startDaprApp returns the flags that make a server the sidecar of an app, which
-// passes each event to handle and answers with the status that it returns.
-func startDaprApp(t *testing.T, handle func(event []byte) (status string)) (flags []string) {
+// passes each event to handle.
+func startDaprApp(t *testing.T, handle func(event []byte)) (flags []string) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /dapr/subscribe", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `[{"pubsubname": "pubsub", "topic": %q, "route": "/events"}]`, topic)
@@ -183,7 +184,8 @@ func startDaprApp(t *testing.T, handle func(event []byte) (status string)) (flag
 		if err := json.NewDecoder(r.Body).Decode(&event); err != nil {
 			t.Errorf("the Dapr app was not sent JSON: %v", err)
 		}
-		fmt.Fprintf(w, `{"status": %q}`, handle(event))
+		handle(event)
+		fmt.Fprint(w, `{"status": "SUCCESS"}`)
 	})
 	app := httptest.NewServer(mux)
 	t.Cleanup(app.Close)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/tribus/internal/binarytest"
 )
 
 func portOf(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
@@ -15,9 +17,7 @@ func portOf(address string) string { return address[strings.LastIndexByte(addres
 func TestServeNeedsNoConfiguration(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	cmd := command(t, serveArgs()...)
-	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+home, "LocalAppData="+home)
-	s := serveCommand(t, cmd)
+	s := serveWithEnv(t, []string{"XDG_DATA_HOME=" + home, "LocalAppData=" + home})
 	s.expectHealth(http.StatusOK)
 
 	if got, want := slices.Sorted(maps.Keys(s.addresses)), strings.Fields("admin dapr-http nameserver nats rocketmq rocketmq-vip"); !slices.Equal(got, want) {
@@ -27,10 +27,10 @@ func TestServeNeedsNoConfiguration(t *testing.T) {
 		if !strings.HasPrefix(address, "127.0.0.1:") {
 			t.Errorf("%s listens on %s", name, address)
 		}
-		s.await(&s.stdout, address)
+		s.Await(&s.Stdout, address)
 	}
 	dir := filepath.Join(home, "tribus")
-	s.await(&s.stdout, dir)
+	s.Await(&s.Stdout, dir)
 	if files, err := os.ReadDir(dir); len(files) == 0 {
 		t.Errorf("nothing in %s: %v", dir, err)
 	}
@@ -42,25 +42,25 @@ func TestConfigFile(t *testing.T) {
 	file := filepath.Join(dir, "tribus.yaml")
 	must(t, os.WriteFile(file, []byte("\uFEFFdata: store\r\ndoors: [admin]\r\nprofiling: yes\r\n"), 0o600))
 	s := serve(t, "--config", file, "--doors", "nats,admin")
-	s.await(&s.stdout, filepath.Join(dir, "store"))
+	s.Await(&s.Stdout, filepath.Join(dir, "store"))
 	if status, _ := s.call("admin", "GET", "/debug/pprof/", ""); status != http.StatusOK || len(s.addresses) != 2 {
 		t.Errorf("profiles answer %d, and the endpoints are %v", status, s.addresses)
 	}
 
 	must(t, os.WriteFile(file, []byte("data: store\nnats_port: 1\n"), 0o600))
-	run(t, "", serveArgs("--config", file)...).expectFailure(t, 1, file+`: line 2: unknown setting "nats_port"`)
+	run(t, "", binarytest.ServeArgs("--config", file)...).ExpectFailure(t, 1, file+`: line 2: unknown setting "nats_port"`)
 }
 
 func TestSecondServerLeavesTheFirstAlone(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	s := serve(t, "--data", dir)
-	run(t, "", serveArgs("--data", dir, "--ports-file", s.portsFile)...).expectFailure(t, 1, "locked by another process")
-	run(t, "", serveArgs("--nats-port", portOf(s.addresses["nats"]))...).expectFailure(t, 1, "choose another with --nats-port")
+	run(t, "", binarytest.ServeArgs("--data", dir, "--ports-file", s.PortsFile)...).ExpectFailure(t, 1, "locked by another process")
+	run(t, "", binarytest.ServeArgs("--nats-port", portOf(s.addresses["nats"]))...).ExpectFailure(t, 1, "choose another with --nats-port")
 
-	_, err := os.Stat(s.portsFile)
+	_, err := os.Stat(s.PortsFile)
 	must(t, err)
-	s.cli("", "pub", "orders", "x").expectOutput(t, "Stored in orders as sequence 1\n")
+	s.cli("", "pub", "orders", "x").ExpectOutput(t, "Stored in orders as sequence 1\n")
 }
 
 func TestRefusedSettingsTouchNoData(t *testing.T) {
@@ -71,7 +71,7 @@ func TestRefusedSettingsTouchNoData(t *testing.T) {
 		"--app-id a --app-protocol grpc":   `--app-protocol "grpc" is not supported`,
 		"--app-id a --resources-path here": "--resources-path is not supported",
 	} {
-		run(t, "", serveArgs(append(strings.Fields(args), "--data", dir)...)...).expectFailure(t, 1, want)
+		run(t, "", binarytest.ServeArgs(append(strings.Fields(args), "--data", dir)...)...).ExpectFailure(t, 1, want)
 	}
 	if _, err := os.Stat(dir); err == nil {
 		t.Error("the data folder was made")
@@ -80,9 +80,8 @@ func TestRefusedSettingsTouchNoData(t *testing.T) {
 
 func TestDaprTokenComesFromTheEnvironment(t *testing.T) {
 	t.Parallel()
-	cmd := command(t, serveArgs()...)
-	cmd.Env = append(cmd.Env, "DAPR_API_TOKEN=secret")
-	if status, _ := serveCommand(t, cmd).call("dapr-http", "POST", "/v1.0/publish/pubsub/orders", "x"); status != http.StatusUnauthorized {
+	s := serveWithEnv(t, []string{"DAPR_API_TOKEN=secret"})
+	if status, _ := s.call("dapr-http", "POST", "/v1.0/publish/pubsub/orders", "x"); status != http.StatusUnauthorized {
 		t.Errorf("a publish without the token got %d", status)
 	}
 }

@@ -17,15 +17,15 @@ import (
 
 func (s *server) signal(signal syscall.Signal) {
 	s.t.Helper()
-	must(s.t, s.cmd.Process.Signal(signal))
+	must(s.t, s.Cmd.Process.Signal(signal))
 }
 
 func (s *server) expectCleanExit() {
 	s.t.Helper()
-	if got := s.wait(); got.status != 0 {
-		s.t.Errorf("exit status %d", got.status)
+	if got := s.Wait(); got.Status != 0 {
+		s.t.Errorf("exit status %d", got.Status)
 	}
-	if _, err := os.Stat(s.portsFile); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(s.PortsFile); !errors.Is(err, fs.ErrNotExist) {
 		s.t.Errorf("the ports file is still there: %v", err)
 	}
 }
@@ -40,14 +40,14 @@ func TestSignalsStopAServerWithIdleClients(t *testing.T) {
 			must(t, err)
 			t.Cleanup(func() { conn.Close() })
 		}
-		s.cli("", "pub", topic, "kept").expectOutput(t, "Stored in orders as sequence 1\n")
-		follower := spawn(t, command(t, "sub", topic, "--server", s.addresses["admin"]))
-		follower.await(&follower.stdout, "kept")
+		s.cli("", "pub", topic, "kept").ExpectOutput(t, "Stored in orders as sequence 1\n")
+		follower := spawn(t, "sub", topic, "--server", s.addresses["admin"])
+		follower.Await(&follower.Stdout, "kept")
 
 		s.signal(signal)
 		s.expectCleanExit()
-		follower.wait().expectFailure(t, 1, "the server is shutting down")
-		serve(t, "--data", dir).cli("", "sub", topic, "-n", "1").expectOutput(t, "#1 orders kept\n")
+		follower.Wait().ExpectFailure(t, 1, "the server is shutting down")
+		serve(t, "--data", dir).cli("", "sub", topic, "-n", "1").ExpectOutput(t, "#1 orders kept\n")
 	}
 }
 
@@ -55,10 +55,9 @@ func TestSignalsStopAServerWithIdleClients(t *testing.T) {
 // the middle of the message "slow". The handler returns on finish.
 func drainingServer(t *testing.T) (s *server, app inbox, flags []string, finish func()) {
 	app, finished := newInbox("Dapr app"), make(chan struct{})
-	flags = append(startDaprApp(t, func(event []byte) string {
+	flags = append(startDaprApp(t, func(event []byte) {
 		app.add(event)
 		<-finished
-		return "SUCCESS"
 	}), "--data", t.TempDir())
 	finish = sync.OnceFunc(func() { close(finished) })
 	t.Cleanup(finish)
@@ -67,7 +66,7 @@ func drainingServer(t *testing.T) (s *server, app inbox, flags []string, finish 
 	s.publishDapr("slow")
 	app.expect(t, "slow")
 	s.signal(syscall.SIGTERM)
-	s.await(&s.stderr, "shutting down")
+	s.Await(&s.Stderr, "shutting down")
 	return s, app, flags, finish
 }
 
@@ -113,7 +112,7 @@ func TestSIGTERMCutsLameDuckShort(t *testing.T) {
 	s := serve(t)
 	s.connectNATS()
 	s.signal(syscall.SIGUSR2)
-	s.await(&s.stderr, "lame duck")
+	s.Await(&s.Stderr, "lame duck")
 	s.signal(syscall.SIGTERM)
 	s.expectCleanExit()
 }
