@@ -67,7 +67,7 @@ func (s *Service) restore(t *broker.Topic, stream *api.StreamConfig, one saved) 
 	// The stream's limits may have come after the consumer, and it may be restored with fewer replicas.
 	lenient := *stream
 	lenient.ConsumerLimits, config.Replicas = api.ConsumerLimits{}, min(config.Replicas, stream.Replicas)
-	if err := cmp.Or(config.FillDefaults(&lenient, false), config.Validate(&lenient), s.checkDeadLetters(t, config)); err != nil {
+	if err := cmp.Or(config.FillDefaults(&lenient, 0, false), config.Validate(&lenient, 0), s.checkDeadLetters(t, config)); err != nil {
 		return err
 	}
 	start := broker.Start{Seq: min(one.Next, maxStart), Earlier: roaring64.New(), Deliveries: one.Deliveries}

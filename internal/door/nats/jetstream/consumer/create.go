@@ -94,14 +94,15 @@ func (s *Service) create(r *api.Request, name string, checkSubject func(*spec.Co
 	if t == nil {
 		return nil, api.ErrStreamNotFound
 	}
-	i, err := s.upsert(t, &request)
+	i, err := s.upsert(t, &request, &r.AfterResponse)
 	if err != nil {
 		return nil, spec.ErrRefused.Or(err)
 	}
 	return i, nil
 }
 
-func (s *Service) upsert(t *broker.Topic, request *createRequest) (*info, error) {
+// upsert may set afterResponse.
+func (s *Service) upsert(t *broker.Topic, request *createRequest, afterResponse *func()) (*info, error) {
 	defer s.registry.lockAdmin(t)()
 	config, stream := &request.Config, api.ConfigOf(t)
 	existing := s.registry.find([]byte(identity{request.Stream, config.Name}.dotted()))
@@ -110,10 +111,10 @@ func (s *Service) upsert(t *broker.Topic, request *createRequest) (*info, error)
 		config.PauseUntil = existing.config.Load().PauseUntil
 	}
 	config.StampLevel()
-	if err := config.FillDefaults(stream, request.Pedantic); err != nil {
+	if err := config.FillDefaults(stream, s.maxAckPending, request.Pedantic); err != nil {
 		return nil, err
 	}
-	if err := config.Validate(stream); err != nil {
+	if err := config.Validate(stream, s.maxAckPending); err != nil {
 		return nil, err
 	}
 	if config.Durable == "" {
@@ -124,7 +125,7 @@ func (s *Service) upsert(t *broker.Topic, request *createRequest) (*info, error)
 	case existing == nil && request.Action == spec.Update:
 		return nil, errDoesNotExist
 	case existing == nil:
-		return s.add(t, stream, config)
+		return s.add(t, stream, config, afterResponse)
 	case request.Action == spec.Create && !existing.config.Load().Equal(config):
 		return nil, errExists
 	}
@@ -140,7 +141,7 @@ func (s *Service) upsert(t *broker.Topic, request *createRequest) (*info, error)
 }
 
 // add needs the stream's admin mutex held.
-func (s *Service) add(t *broker.Topic, stream *api.StreamConfig, config *spec.Config) (*info, error) {
+func (s *Service) add(t *broker.Topic, stream *api.StreamConfig, config *spec.Config, afterResponse *func()) (*info, error) {
 	if config.Name == "" {
 		config.Name = rand.Text()[:generatedNameLength]
 	}
@@ -159,7 +160,8 @@ func (s *Service) add(t *broker.Topic, stream *api.StreamConfig, config *spec.Co
 	// Clients take the first info for the whole of what is coming, so it precedes any delivery.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.start(c)
+	s.registry.add(c)
+	*afterResponse = c.kick
 	c.adviseAction("CREATED", "create")
 	if time.Now().Before(config.PausedUntil()) {
 		c.advisePause(config)

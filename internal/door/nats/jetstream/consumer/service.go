@@ -22,7 +22,7 @@ import (
 	"example.com/tribus/internal/router"
 )
 
-// Options configure a Service. All but Logger and AllowReplicas are needed.
+// Options configure a Service. Those from Logger on are optional.
 type Options struct {
 	Broker  *broker.Broker
 	Router  *router.Router
@@ -32,6 +32,8 @@ type Options struct {
 	Logger *slog.Logger
 	// AllowReplicas accepts num_replicas above 1, though there is one copy.
 	AllowReplicas bool
+	// MaxAckPending bounds that setting of every consumer that is made or updated.
+	MaxAckPending int
 }
 
 // Service runs every stream's consumers. Its methods are safe for concurrent use.
@@ -42,6 +44,7 @@ type Service struct {
 	mux           *api.Mux
 	logger        *slog.Logger
 	allowReplicas bool
+	maxAckPending int
 
 	registry registry
 	sessions *router.Local[session]
@@ -54,7 +57,8 @@ type Service struct {
 // New resumes the consumers that the broker has, and serves their API.
 func New(o Options) *Service {
 	s := &Service{
-		broker: o.Broker, router: o.Router, replies: o.Replies, mux: o.Mux, allowReplicas: o.AllowReplicas,
+		broker: o.Broker, router: o.Router, replies: o.Replies, mux: o.Mux,
+		allowReplicas: o.AllowReplicas, maxAckPending: o.MaxAckPending,
 		logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), sessions: router.NewLocal(endRead),
 	}
 	for _, t := range s.broker.Topics() {

@@ -17,8 +17,8 @@ const (
 )
 
 // FillDefaults completes a client's config. In pedantic mode, a value that would be corrected or
-// taken from the stream is an error instead.
-func (c *Config) FillDefaults(stream *api.StreamConfig, pedantic bool) error {
+// taken from the stream is an error instead. maxAckPending is the server's limit, or 0.
+func (c *Config) FillDefaults(stream *api.StreamConfig, maxAckPending int, pedantic bool) error {
 	limits := stream.ConsumerLimits
 	c.DeliverPolicy = cmp.Or(c.DeliverPolicy, DeliverAll)
 	c.AckPolicy = cmp.Or(c.AckPolicy, AckNone)
@@ -37,7 +37,7 @@ func (c *Config) FillDefaults(stream *api.StreamConfig, pedantic bool) error {
 	}
 	c.MaxAckPending = cmp.Or(max(c.MaxAckPending, api.Unlimited), limits.MaxAckPending)
 	if c.MaxAckPending == 0 && c.AckPolicy != AckNone {
-		c.MaxAckPending = defaultMaxAckPending
+		c.MaxAckPending = min(defaultMaxAckPending, cmp.Or(maxAckPending, defaultMaxAckPending))
 	}
 	if c.MaxWaiting = max(c.MaxWaiting, 0); c.MaxWaiting == 0 && !c.IsPush() {
 		c.MaxWaiting = defaultMaxWaiting

@@ -25,11 +25,12 @@ var ErrRefused = api.NewError(500, 10012, "%v")
 
 func badRequest(code int, description string) error { return api.NewError(400, code, description) }
 
-// Validate checks a config whose defaults are filled in.
-func (c *Config) Validate(stream *api.StreamConfig) error {
+// Validate checks a config whose defaults are filled in. maxAckPending is the server's limit, or 0.
+func (c *Config) Validate(stream *api.StreamConfig, maxAckPending int) error {
 	return cmp.Or(
 		c.checkNames(), c.checkReplicas(stream), c.checkAcks(), c.checkDescription(), c.checkMode(stream),
-		c.checkLimits(stream.ConsumerLimits), c.checkSupported(), c.checkFilter(), c.checkStart(), c.checkRest(),
+		c.checkLimits(api.ConsumerLimits{MaxAckPending: maxAckPending}), c.checkLimits(stream.ConsumerLimits),
+		c.checkSupported(), c.checkFilter(), c.checkStart(), c.checkRest(),
 		c.checkPriority(), c.CheckTimes(), c.checkExtensions(),
 	)
 }
