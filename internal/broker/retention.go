@@ -178,10 +178,20 @@ func (a *applier) expire(t *Topic, r *Record) {
 	if marker == nil || config.Sealed || load(a, t.subjects, r.Subject).Present {
 		return
 	}
-	if _, isMarker := r.Get(marker.Name); !isMarker {
+	if !marker.standsIn(r) {
 		left := Record{Message: message.Message{Subject: slices.Clone(r.Subject), Header: marker.Header}, Queue: r.Queue}
 		a.store(t, &left, &AppendOptions{TTL: marker.TTL}, new(Result))
 	}
+}
+
+// standsIn reports whether a message already says that its subject is gone.
+func (m *ExpiryMarker) standsIn(r *Record) bool {
+	for name, value := range r.Headers() {
+		if tombstone, listed := m.Tombstones[string(name)]; string(name) == m.Name || listed && tombstone == string(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // heldBackRecheck is how often a topic that is held back looks whether it still is.

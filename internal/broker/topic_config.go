@@ -87,6 +87,8 @@ type ExpiryMarker struct {
 	Header []byte
 	Name   string
 	TTL    time.Duration
+	// Tombstones are headers, by name and value, with which a message leaves no marker either.
+	Tombstones map[string]string `json:",omitempty"`
 }
 
 func firstUseConfig(name string, queues int) TopicConfig {

@@ -24,6 +24,7 @@ func Topic(c *api.StreamConfig) broker.TopicConfig {
 	if ttl := c.DeleteMarkerTTL.Truncate(time.Second); ttl > 0 {
 		block := header.New(nil).Add(header.MarkerReason, "MaxAge").Add(header.TTL, ttl.String()).Add(header.Rollup, "sub")
 		t.ExpiryMarker = &broker.ExpiryMarker{Header: block.End(), Name: header.MarkerReason, TTL: ttl}
+		t.ExpiryMarker.Tombstones = map[string]string{"KV-Operation": "PURGE"}
 	}
 	return t
 }
