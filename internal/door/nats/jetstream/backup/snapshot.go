@@ -115,7 +115,7 @@ func (s *Service) send(request *snapshotRequest, stream string, write func(*arch
 	stop, err := s.Router.Handle(c.ackPrefix+".>", c.acknowledged)
 	if err == nil {
 		defer stop()
-		s.awaitInterest(request.DeliverSubject)
+		s.awaitSubscriber(request.DeliverSubject)
 		err = write(newArchiveWriter(c))
 	}
 	if err == nil {
@@ -135,12 +135,14 @@ func (s *Service) send(request *snapshotRequest, stream string, write func(*arch
 	return err
 }
 
-// awaitInterest allows for a client that subscribes only once it has the response.
-func (s *Service) awaitInterest(subject string) {
-	ctx, found := context.WithTimeout(s.closing, patience)
+// awaitSubscriber allows for a client that subscribes only once it has the response. A wildcard does
+// not count, since the one that the client's requests use often matches too.
+func (s *Service) awaitSubscriber(subject string) {
+	const longestWait = 2 * time.Second
+	ctx, found := context.WithTimeout(s.closing, longestWait)
 	defer found()
-	defer s.Router.WatchInterest(subject, found)()
-	if !s.Router.HasInterest([]byte(subject)) {
+	defer s.Router.WatchBinding(subject, "", found)()
+	if !s.Router.IsBound([]byte(subject), "") {
 		<-ctx.Done()
 	}
 }
