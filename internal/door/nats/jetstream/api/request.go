@@ -34,7 +34,7 @@ func (r *Request) Decode(v any) error {
 	decoder.DisallowUnknownFields()
 	for {
 		err := decoder.Decode(v)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

@@ -78,7 +78,7 @@ func fault(what, token string) error {
 }
 
 // Apply appends what a subject becomes, and reports whether it matches the source. If it does not, or
-// if the result would not be a subject, nothing is appended.
+// if the result would not be a literal subject, nothing is appended.
 func (t *Transform) Apply(dst, name []byte) ([]byte, bool) {
 	if !subject.Matches(t.source, name) {
 		return dst, false
@@ -93,7 +93,7 @@ func (t *Transform) Apply(dst, name []byte) ([]byte, bool) {
 		}
 		dst = s(dst, name, tokens)
 	}
-	if subject.HasEmptyToken(dst[start:]) {
+	if !subject.IsLiteralBytes(dst[start:]) {
 		return dst[:start], false
 	}
 	return dst, true
