@@ -24,6 +24,9 @@ type Binder struct {
 	broker *broker.Broker
 	logger *slog.Logger
 	closed atomic.Bool // set under mu
+	// carried counts the groups that producers have put in a topic, which tells
+	// consumers to look for theirs.
+	carried atomic.Uint64
 
 	mu        sync.Mutex
 	consumers map[*consumer]struct{}
@@ -55,7 +58,7 @@ func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig,
 	if err := cmp.Or(b.usable(ctx), config.Check(capabilities)); err != nil {
 		return nil, err
 	}
-	from, err := openSources(newDestination(b.broker, config.Destination), config.Group)
+	from, err := openSources(b, newDestination(b.broker, config.Destination), config.Group)
 	if err != nil {
 		return nil, err
 	}

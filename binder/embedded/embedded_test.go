@@ -236,3 +236,50 @@ func TestLapsedLeaseStartsNoSecondHandler(t *testing.T) {
 		r.expect(got, "next")
 	})
 }
+
+// Such a stream discards at once whatever no group in it needs.
+func TestGroupMissesNothingWhenAnInterestStreamTakesOver(t *testing.T) {
+	for _, bound := range []bool{true, false} {
+		withRig(t, func(r *rig) {
+			got := r.consume("orders")
+			if !bound {
+				r.must(r.binder.Close(r.Context()))
+				r.binder = embedded.New(r.broker, nil)
+			}
+			producer, err := r.binder.BindProducer(r.Context(), binder.ProducerConfig{Destination: "orders"})
+			r.must(err)
+			_, err = r.broker.CreateTopic(broker.TopicConfig{Name: "ALL", Subjects: []string{"orders"}, Queues: 1, Retention: broker.UntilAllAck})
+			r.must(err)
+			r.must(producer.Publish(r.Context(), new(text("precious"))))
+			if !bound {
+				got = r.consume("orders")
+			}
+			r.expect(got, "precious")
+		})
+	}
+}
+
+func TestMessageIsReadFromAStreamThatCapturedItBriefly(t *testing.T) {
+	withRig(t, func(r *rig) {
+		got := r.consume("orders")
+		stream := r.stream("ALL", "orders")
+		r.publish("orders", text("stranded"))
+		r.must(r.broker.UpdateTopic(stream, func(c *broker.TopicConfig) error {
+			c.Subjects = nil
+			return nil
+		}))
+		r.expect(got, "stranded")
+	})
+}
+
+// A RocketMQ producer sends to the topic of the name, whatever captures it.
+func TestTopicMadeBesideACapturingStreamIsRead(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.stream("ALL", "orders")
+		got := r.consume("orders")
+		topic, err := r.broker.EnsureTopic("orders", 0)
+		r.must(err)
+		r.store(topic, message.Message{Subject: []byte("orders"), Body: []byte("by name")})
+		r.expect(got, "by name")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"example.com/tribus/binder"
 	"example.com/tribus/internal/broker"
@@ -13,7 +14,8 @@ import (
 type producer struct {
 	binder      *Binder
 	destination destination
-	appends     sync.Pool // of *pendingAppend
+	prepared    atomic.Pointer[broker.Topic] // the last to be given the destination's groups
+	appends     sync.Pool                    // of *pendingAppend
 }
 
 // A pendingAppend is what one Publish waits on.
@@ -50,6 +52,12 @@ func (p *producer) publish(ctx context.Context, m *binder.Message) error {
 	topic, err := p.destination.topic()
 	if err != nil {
 		return err
+	}
+	if topic != p.prepared.Load() {
+		if err := p.binder.carryGroups(p.destination, topic); err != nil {
+			return err
+		}
+		p.prepared.Store(topic)
 	}
 	queue := broker.AnyQueue
 	if m.Key != "" {

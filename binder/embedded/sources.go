@@ -1,24 +1,21 @@
 package embedded
 
 import (
-	"errors"
-	"net/url"
 	"slices"
 	"sync/atomic"
 
 	"example.com/tribus/internal/broker"
 )
 
-// groupDoor keeps the groups of binders apart from those of other doors.
-const groupDoor = "binder"
-
 // sources is the broker's groups that one consumer reads. There is one, unless
 // the destination has moved between topics, as when a stream comes to capture
 // its name. The earlier ones stay, since they may hold a backlog.
 type sources struct {
+	binder      *Binder
 	destination destination
-	group       string
+	group       groupID
 	all         []*source
+	carried     uint64 // the binder's count when every topic was last searched
 }
 
 type source struct {
@@ -30,43 +27,52 @@ type source struct {
 	failed bool
 }
 
-func openSources(d destination, group string) (*sources, error) {
-	s := &sources{destination: d, group: group}
-	for _, t := range d.broker.Topics() {
-		madeForName := t.Name() == d.name && t.Config().Origin == broker.FirstUse
-		if madeForName || t.Group(s.groupName(t)) != nil {
-			if err := s.join(t); err != nil {
-				return nil, err
-			}
-		}
+func openSources(b *Binder, d destination, group string) (*sources, error) {
+	s := &sources{binder: b, destination: d, group: newGroupID(group)}
+	if err := s.search(); err != nil {
+		return nil, err
 	}
 	return s, s.refresh()
 }
 
-// refresh forgets the groups that were deleted, and joins the topic that the
-// destination now stands for.
+// search joins every topic that the group is in.
+func (s *sources) search() error {
+	carried := s.binder.carried.Load()
+	for _, t := range s.destination.broker.Topics() {
+		if t.Group(s.destination.groupName(t, s.group)) != nil {
+			if err := s.join(t); err != nil {
+				return err
+			}
+		}
+	}
+	s.carried = carried
+	return nil
+}
+
+// refresh forgets the groups that were deleted, and joins the topics that have
+// come to take the destination's messages.
 func (s *sources) refresh() error {
 	s.all = slices.DeleteFunc(s.all, func(src *source) bool { return src.group.Deleted() })
-	t, err := s.destination.topic()
+	if s.carried != s.binder.carried.Load() {
+		if err := s.search(); err != nil {
+			return err
+		}
+	}
+	current, err := s.destination.topic()
 	if err != nil {
 		return err
 	}
-	return s.join(t)
-}
-
-// join makes sure of the group in t, with the filter that it needs now.
-func (s *sources) join(t *broker.Topic) error {
-	config := broker.GroupConfig{Name: s.groupName(t), AckWait: leaseLength}
-	if t.Name() != s.destination.name || t == s.destination.capturer() {
-		config.Filter = broker.Filter{s.destination.name}
-	}
-	group, err := t.CreateGroup(config, broker.Start{})
-	if errors.Is(err, broker.ErrGroupExists) {
-		err = nil
-		if old := group.Config(); !slices.Equal(old.Filter, config.Filter) || old.AckWait != config.AckWait {
-			err = group.Update(config)
+	// It may hold a backlog, and RocketMQ sends to it even while a stream captures its name.
+	if named := s.destination.broker.Topic(s.destination.name); named != nil && named != current && named.Config().Origin == broker.FirstUse {
+		if err := s.join(named); err != nil {
+			return err
 		}
 	}
+	return s.join(current)
+}
+
+func (s *sources) join(t *broker.Topic) error {
+	group, err := s.destination.ensureGroup(t, s.group)
 	if err != nil {
 		return err
 	}
@@ -76,14 +82,4 @@ func (s *sources) join(t *broker.Topic) error {
 		s.all = append(s.all, src)
 	}
 	return nil
-}
-
-// groupName adds the destination in a stream of another name, where one group
-// may read several subjects.
-func (s *sources) groupName(t *broker.Topic) broker.GroupName {
-	name := url.PathEscape(s.group)
-	if t.Name() != s.destination.name {
-		name += "/" + s.destination.name
-	}
-	return broker.GroupName{Door: groupDoor, Name: name}
 }

@@ -1,0 +1,80 @@
+package embedded
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"example.com/tribus/internal/broker"
+)
+
+// groupDoor keeps the groups of binders apart from those of other doors.
+const groupDoor = "binder"
+
+// A groupID is a group's name, escaped so that it has no slash.
+type groupID string
+
+func newGroupID(group string) groupID { return groupID(url.PathEscape(group)) }
+
+// groupName adds the destination in a stream of another name, where one group
+// may read several subjects.
+func (d destination) groupName(t *broker.Topic, id groupID) broker.GroupName {
+	name := string(id)
+	if t.Name() != d.name {
+		name += "/" + d.name
+	}
+	return broker.GroupName{Door: groupDoor, Name: name}
+}
+
+// groups returns the groups that read the destination, in any topic.
+func (d destination) groups() map[groupID]struct{} {
+	ids := make(map[groupID]struct{})
+	for _, t := range d.broker.Topics() {
+		for _, g := range t.Groups(groupDoor) {
+			if id, name, _ := strings.Cut(g.Config().Name.Name, "/"); cmp.Or(name, t.Name()) == d.name {
+				ids[groupID(id)] = struct{}{}
+			}
+		}
+	}
+	return ids
+}
+
+// ensureGroup makes sure of a group in t, with the filter that it needs now.
+func (d destination) ensureGroup(t *broker.Topic, id groupID) (*broker.Group, error) {
+	config := broker.GroupConfig{Name: d.groupName(t, id), AckWait: leaseLength}
+	if t.Name() != d.name || t == d.capturer() {
+		config.Filter = broker.Filter{d.name}
+	}
+	group, err := t.CreateGroup(config, broker.Start{})
+	if errors.Is(err, broker.ErrGroupExists) {
+		err = nil
+		if old := group.Config(); !slices.Equal(old.Filter, config.Filter) || old.AckWait != config.AckWait {
+			err = group.Update(config)
+		}
+	}
+	return group, err
+}
+
+// carryGroups puts all of a destination's groups in t, before anything is
+// published there. Their consumers may be away, or not have noticed yet. A
+// stream with interest retention would discard the message meanwhile, and one
+// that stopped capturing the name would never be looked at.
+func (b *Binder) carryGroups(d destination, t *broker.Topic) error {
+	if t.Name() == d.name && t.Config().Origin == broker.FirstUse {
+		return nil // Every consumer joins this one, and it discards nothing that is new.
+	}
+	for id := range d.groups() {
+		if t.Group(d.groupName(t, id)) != nil {
+			continue
+		}
+		switch _, err := d.ensureGroup(t, id); {
+		case err == nil:
+			b.carried.Add(1)
+		case !errors.Is(err, broker.ErrTooManyGroups): // That is its owner's limit, which the consumer reports.
+			return err
+		}
+	}
+	return nil
+}
