@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"example.com/tribus/internal/door/outbox"
@@ -29,10 +30,10 @@ type conn struct {
 	bornHost, storeHost netip.AddrPort
 	pulls               *puller
 	commits             *committer
+	warnedAt            atomic.Int64 // Unix nanoseconds
 
 	// Owned by the reading goroutine.
 	sendTopic string // the last valid name sent to
-	warnedAt  time.Time
 }
 
 func (s *Server) serveConn(socket net.Conn) {
@@ -72,7 +73,6 @@ func (s *Server) serveConn(socket net.Conn) {
 // handle serves one request. A refusal never ends the connection.
 func (c *conn) handle(cmd *remoting.Command) error {
 	if err := c.dispatch(cmd); err != nil {
-		c.warn(cmd.Code, err)
 		c.answerError(cmd.Header, err)
 	}
 	return nil
@@ -118,10 +118,11 @@ func (c *conn) dispatch(cmd *remoting.Command) error {
 // warn logs a refusal, because clients hide many: a Go consumer that is refused
 // a queue lock just sits idle.
 func (c *conn) warn(request remoting.Code, err error) {
-	if codeOf(err) == remoting.QueryNotFound || time.Since(c.warnedAt) < warnInterval {
+	now := time.Now()
+	if codeOf(err) == remoting.QueryNotFound || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
 		return
 	}
-	c.warnedAt = time.Now()
+	c.warnedAt.Store(now.UnixNano())
 	c.logger.Warn("refused a RocketMQ request", "request", int(request), "reason", err)
 }
 
@@ -136,6 +137,7 @@ func (c *conn) answer(request remoting.Header, body []byte) {
 }
 
 func (c *conn) answerError(request remoting.Header, err error) {
+	c.warn(request.Code, err)
 	c.write(appendError(nil, request, err))
 }
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/klauspost/compress/zlib"
+
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/message"
@@ -15,9 +17,8 @@ const (
 	propertyTags      = "TAGS"
 	propertyUniqueKey = "UNIQ_KEY"
 
-	// These say what a message from another door lost in order to fit.
+	// This counts the headers that a message from another door lost in order to fit.
 	propertyOmittedProperties = "TRIBUS_OMITTED_PROPERTIES"
-	propertyOmittedBodyBytes  = "TRIBUS_OMITTED_BODY_BYTES"
 
 	// maxForeignPropertiesBytes leaves room for the properties added here.
 	maxForeignPropertiesBytes = remoting.MaxPropertiesBytes - 256
@@ -33,9 +34,9 @@ type recordEncoder struct {
 	properties []byte // scratch
 }
 
-// append appends r as a stored message. It cannot fail: a record that a client
-// could not decode would block its queue, or take its neighbours with it.
-func (e *recordEncoder) append(dst []byte, r *broker.Record) []byte {
+// append appends r as a stored message. It fails only for a body that no frame
+// can hold: a consumer would take anything in its place for the message.
+func (e *recordEncoder) append(dst []byte, r *broker.Record) ([]byte, error) {
 	attributes := r.RocketMQAttributes()
 	e.properties = r.AppendRocketMQProperties(e.properties[:0])
 	m := remoting.StoredMessage{
@@ -57,19 +58,28 @@ func (e *recordEncoder) append(dst []byte, r *broker.Record) []byte {
 		e.properties = fitProperties(e.properties)
 		if id, _ := r.Get(propertyUniqueKey); len(id) == 0 {
 			var key [32]byte
-			e.addProperty(propertyUniqueKey, remoting.AppendUniqueKey(key[:0], r.Time, m.Handle))
+			e.properties = remoting.AppendProperty(e.properties, propertyUniqueKey, remoting.AppendUniqueKey(key[:0], r.Time, m.Handle))
 		}
 		if len(m.Body) > maxDeliveredBodyBytes {
-			e.addProperty(propertyOmittedBodyBytes, []byte(strconv.Itoa(len(m.Body))))
-			m.Body = nil
+			m.Body, m.SysFlag = deflate(m.Body), remoting.FlagCompressed
 		}
 	}
+	if len(m.Body) > maxDeliveredBodyBytes {
+		return dst, refuse(remoting.SystemError, "the message at offset %d of queue %d in %q (sequence %d) has %d bytes, too many for a RocketMQ frame even when compressed: "+
+			"delete it, or move the group's offset past it", r.Offset, r.Queue, e.topicName, r.Seq, len(r.Body))
+	}
 	m.Properties = e.properties
-	return m.Append(dst)
+	return m.Append(dst), nil
 }
 
-func (e *recordEncoder) addProperty(name string, value []byte) {
-	e.properties = remoting.AppendProperty(e.properties, name, value)
+// deflate compresses in the one codec that every client undoes by itself.
+func deflate(body []byte) []byte {
+	var out bytes.Buffer
+	// The level is valid, and writing to memory cannot fail.
+	w, _ := zlib.NewWriterLevel(&out, zlib.BestSpeed)
+	_, _ = w.Write(body)
+	_ = w.Close()
+	return out.Bytes()
 }
 
 // fitProperties drops whole properties until the rest fit. The tag goes first,

@@ -13,7 +13,8 @@ const (
 	maxMembersPerGroup = 1 << 10
 	maxGroupsPerConn   = 1 << 10
 	// maxSubscriptionBytes bounds the heartbeat text that all members keep.
-	maxSubscriptionBytes = 64 << 20
+	maxSubscriptionBytes        = 64 << 20
+	maxSubscriptionBytesPerConn = 4 << 20
 )
 
 // A peer is a connection, as membership sees it.
@@ -42,19 +43,21 @@ type subscription struct {
 type membership struct {
 	lifetime time.Duration
 
-	mu      sync.RWMutex
-	byGroup map[string]map[peer]*member
-	byPeer  map[peer]map[string]*member
-	count   int
-	bytes   int
-	changed []string // groups to notify when mu is released
+	mu          sync.RWMutex
+	byGroup     map[string]map[peer]*member
+	byPeer      map[peer]map[string]*member
+	count       int
+	bytes       int
+	bytesByPeer map[peer]int
+	changed     []string // groups to notify when mu is released
 }
 
 func newMembership(lifetime time.Duration) *membership {
 	return &membership{
-		lifetime: lifetime,
-		byGroup:  make(map[string]map[peer]*member),
-		byPeer:   make(map[peer]map[string]*member),
+		lifetime:    lifetime,
+		byGroup:     make(map[string]map[peer]*member),
+		byPeer:      make(map[peer]map[string]*member),
+		bytesByPeer: make(map[peer]int),
 	}
 }
 
@@ -156,6 +159,8 @@ func (ms *membership) add(p peer, m *member) error {
 	switch {
 	case len(ms.byPeer[p]) >= maxGroupsPerConn:
 		return refuse(remoting.SystemError, "a connection may join at most %d groups", maxGroupsPerConn)
+	case ms.bytesByPeer[p]+m.bytes > maxSubscriptionBytesPerConn:
+		return refuse(remoting.SystemError, "the connection has too many subscriptions")
 	case len(ms.byGroup[m.group]) >= maxMembersPerGroup:
 		return refuse(remoting.SystemError, "the group %s already has %d members", m.group, maxMembersPerGroup)
 	case ms.count >= maxMembers, ms.bytes+m.bytes > maxSubscriptionBytes:
@@ -165,6 +170,7 @@ func (ms *membership) add(p peer, m *member) error {
 	link(ms.byPeer, p, m.group, m)
 	ms.count++
 	ms.bytes += m.bytes
+	ms.bytesByPeer[p] += m.bytes
 	m.expiry = time.AfterFunc(ms.lifetime, func() { ms.expire(p, m) })
 	return nil
 }
@@ -175,6 +181,9 @@ func (ms *membership) remove(p peer, m *member) {
 	unlink(ms.byPeer, p, m.group)
 	ms.count--
 	ms.bytes -= m.bytes
+	if ms.bytesByPeer[p] -= m.bytes; ms.bytesByPeer[p] == 0 {
+		delete(ms.bytesByPeer, p)
+	}
 }
 
 func (ms *membership) drop(p peer, m *member) {

@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,4 +108,17 @@ func TestMembershipIsBounded(t *testing.T) {
 		}
 		expectEqual(t, "renewal in a full group", renewAs(ms, "0", 1), nil)
 	})
+}
+
+func TestOneConnectionCannotUseUpTheRoomForSubscriptions(t *testing.T) {
+	h := start(t)
+	greedy := h.dial()
+	// Each size is tried until it is refused, which leaves no room for a smaller one.
+	for id, topics := 0, 1<<17; topics > 0; id++ {
+		body := fmt.Sprintf(`{"clientID":"%d","consumerDataSet":[{"groupName":"g%[1]d","subscriptionDataSet":[%s{}]}]}`, id, strings.Repeat("{},", topics-1))
+		if greedy.Call(remoting.HeartBeat, nil, body).Code != remoting.Success {
+			topics /= 2
+		}
+	}
+	h.dial().heartbeat("modest", subscriptionData{}, "G").Expect(t, remoting.Success)
 }

@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -183,6 +184,7 @@ func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (p
 
 	encoder := recordEncoder{topic: q.topic, topicName: p.queueName.topic, storeHost: c.storeHost, properties: buffers.properties}
 	var found, scanned, scannedBytes int
+	var encodeErr error
 	more := true
 	err := q.read(p.offset, func(r *broker.Record) bool {
 		if filter.matches(&r.Message) {
@@ -190,7 +192,9 @@ func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (p
 				more = false
 				return false
 			}
-			buffers.messages = encoder.append(buffers.messages, r)
+			if buffers.messages, encodeErr = encoder.append(buffers.messages, r); encodeErr != nil {
+				return false
+			}
 			found++
 		}
 		result.resumeAt = int64(r.Offset) + 1
@@ -200,11 +204,11 @@ func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (p
 		return more
 	})
 	buffers.properties = encoder.properties
-	if more && err == nil {
+	if err = cmp.Or(err, encodeErr); more && err == nil {
 		result.resumeAt = max(result.resumeAt, next) // the rest was deleted
 	}
 	if found > 0 {
-		// What precedes a damaged record is delivered; the next pull reports it.
+		// What precedes a damaged or oversized record is delivered; the next pull reports it.
 		result.code = remoting.Success
 		return result, nil
 	}

@@ -1,6 +1,8 @@
 package rocketmq
 
 import (
+	"crypto/rand"
+	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
@@ -143,14 +145,36 @@ func TestMessagesFromOtherDoors(t *testing.T) {
 	expectEqual(t, "publisher's id", m[2].MsgId, "mine")
 }
 
-func TestBodyTooLargeForAFrameDoesNotBlockTheQueue(t *testing.T) {
+// A Dapr publish of 4 MiB can grow this large, as its envelope escapes it.
+func TestBodyTooLargeForAFrameIsCompressed(t *testing.T) {
 	h := start(t)
-	h.store(h.topic("T", 1), message.Message{Body: make([]byte, remoting.MaxFrameBytes)}, message.Message{Body: []byte("next")})
+	body := strings.Repeat(`\u0000`, 3<<20)
+	h.store(h.topic("T", 1), message.Message{Body: []byte(body)})
+	expectPulled(t, h.dial().pull(nil), remoting.Success, "1", body)
+}
+
+func TestQueueWaitsAtABodyThatNoFrameCanHold(t *testing.T) {
+	var log strings.Builder
+	h := startWith(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	noise := make([]byte, remoting.MaxFrameBytes)
+	_, _ = rand.Read(noise)
+	h.store(h.topic("T", 1), message.Message{Body: []byte("before")}, message.Message{Body: noise}, message.Message{Body: []byte("after")})
 	c := h.dial()
-	pulled := c.pull(nil)
-	expectPulled(t, pulled, remoting.Success, "1", "")
-	expectPulled(t, c.pull(fields{"queueOffset": 1}), remoting.Success, "2", "next")
-	expectEqual(t, "omitted", messagesOf(pulled)[0].GetProperty(propertyOmittedBodyBytes), strconv.Itoa(remoting.MaxFrameBytes))
+	expectPulled(t, c.pull(nil), remoting.Success, "1", "before")
+	expectRefused(t, c.pull(fields{"queueOffset": 1}), remoting.SystemError, "sequence 2")
+	expectPulled(t, c.pull(fields{"queueOffset": 2}), remoting.Success, "3", "after")
+	h.shutDown()
+	expectEqual(t, "logged", strings.Contains(log.String(), "sequence 2"), true)
+}
+
+func TestOthersCanPullWhenWaitingPullsAreAtTheirLimit(t *testing.T) {
+	h := start(t)
+	h.topic("T", 1)
+	h.server.openPulls.Add(maxPulls)
+	c := h.dial()
+	expectPulled(t, c.pull(nil), remoting.PullNotFound, "0")
+	c.Write([]byte(strings.Repeat(string(c.Request(remoting.PullMessage, waitingPullFields(nil), "")), assuredPulls)))
+	expectRefused(t, c.pull(nil), remoting.SystemError, "too many pulls")
 }
 
 func TestPullPassesOverRemovedMessages(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 const (
 	maxPullsPerConn = 1 << 13
 	maxPulls        = 1 << 16
+	// assuredPulls is what a connection may park however many the others have.
+	assuredPulls = 1 << 8
 )
 
 // puller holds one connection's unanswered pulls. Each is ready, being
@@ -35,7 +37,7 @@ func newPuller(c *conn) *puller {
 func (ps *puller) add(p *pull) error {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if total := &ps.conn.server.openPulls; total.Add(1) > maxPulls || len(ps.open) >= maxPullsPerConn {
+	if total := &ps.conn.server.openPulls; total.Add(1) > maxPulls && len(ps.open) >= assuredPulls || len(ps.open) >= maxPullsPerConn {
 		total.Add(-1)
 		return refuse(remoting.SystemError, "too many pulls are waiting: at most %d on a connection and %d in all", maxPullsPerConn, maxPulls)
 	}
