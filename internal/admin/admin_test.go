@@ -208,6 +208,8 @@ func TestRefusals(t *testing.T) {
 		{"POST /api/messages?topic=a&delay=1s", "", nil, 400, "unknown parameter"},
 		{"POST /api/messages?topic=a&header=plain", "", nil, 400, "Name: value"},
 		{"POST /api/messages?topic=a&header=Nats-Msg-Id:1", "", nil, 400, "only a NATS client"},
+		{"POST /api/messages?topic=a&header=Tribus-Delay:1h", "", nil, 400, "only a NATS client"},
+		{"POST /api/messages?topic=a&header=Tribus-Deliver-At:2099-01-01T00:00:00Z", "", nil, 400, "only a NATS client"},
 		{"POST /api/messages?topic=a", strings.Repeat("x", MaxBodyBytes+1), nil, 413, "at most 1048576 bytes"},
 		{"POST /api/messages?topic=small", "xx", nil, 413, "too large"},
 		{"POST /api/messages?topic=sealed", "", nil, 409, "sealed"},

@@ -48,7 +48,7 @@ func encodeHeaders(lines []string) ([]byte, error) {
 			return nil, fmt.Errorf(`header %q is not written as "Name: value"`, line)
 		}
 		// Storing Nats-Msg-Id, say, would pass for the deduplication it asks for.
-		if strings.HasPrefix(strings.ToLower(name), "nats-") {
+		if lower := strings.ToLower(name); strings.HasPrefix(lower, "nats-") || lower == "tribus-delay" || lower == "tribus-deliver-at" {
 			return nil, fmt.Errorf("header %q is an instruction to JetStream, which only a NATS client can give", name)
 		}
 		pairs = message.AppendPair(pairs, name, strings.TrimSpace(value))

@@ -85,10 +85,10 @@ func parseRawPayload(value string) (bool, error) {
 	return raw, nil
 }
 
-// refuseUnsupported refuses the keys with which other components delay a
-// message. Delivering it at once would be worse than an error.
+// refuseUnsupported refuses the keys with which other components, and NATS
+// clients, delay a message. Delivering it at once would be worse than an error.
 func (md metadata) refuseUnsupported() error {
-	for _, name := range [...]string{"deliverAfter", "deliverAt", "ScheduledEnqueueTimeUtc"} {
+	for _, name := range [...]string{"deliverAfter", "deliverAt", "ScheduledEnqueueTimeUtc", "Tribus-Delay"} {
 		if md.get("", name) != "" {
 			return fmt.Errorf("%s is not supported: this pubsub cannot delay a message", name)
 		}

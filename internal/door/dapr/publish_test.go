@@ -120,6 +120,7 @@ func TestRefusals(t *testing.T) {
 		{"POST /v1.0/publish/", nil, 404, []string{"ERR_PUBSUB_EMPTY", "DAPR_PUBSUB_NAME_EMPTY"}},
 		{"PUT /v1.0/publish/pubsub/", nil, 404, []string{"ERR_TOPIC_NAME_EMPTY", "topic is empty in pubsub pubsub", `"resource_name":"pubsub"`}},
 		{orders + "?metadata.rawPayload=maybe", nil, 400, []string{"ERR_PUBSUB_REQUEST_METADATA", "rawPayload value must be a valid boolean: actual is 'maybe'"}},
+		{orders + "?metadata.Tribus-Delay=1h", nil, 400, []string{"Tribus-Delay is not supported"}},
 		{orders + "?metadata.deliverAfter=1h", nil, 400, []string{"deliverAfter is not supported"}},
 		{orders, []string{"Content-Type", "application/cloudevents+json"}, 500, []string{"ERR_PUBSUB_CLOUD_EVENTS_SER", "cannot create cloudevent", `"appID":"shop"`}},
 		{orders, []string{"Origin", "https://example.org"}, 403, []string{"another origin"}},

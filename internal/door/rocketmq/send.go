@@ -41,9 +41,11 @@ func (c *conn) addSend(cm *commit, cmd *remoting.Command) error {
 	if err := cm.checkSend(&send); err != nil {
 		return err
 	}
-	topic, err := c.server.broker.EnsureTopic(c.sendTopic, min(max(int(send.DefaultQueues), 0), templateQueues))
-	if err != nil {
-		return err
+	topic := c.server.broker.Topic(c.sendTopic)
+	if topic == nil {
+		if topic, err = c.server.broker.EnsureTopic(c.sendTopic, min(max(int(send.DefaultQueues), 0), templateQueues)); err != nil {
+			return err
+		}
 	}
 	if isPrivate(topic) {
 		return refuse(remoting.NoPermission, "the topic name %s is reserved", c.sendTopic)
@@ -131,7 +133,7 @@ func featureAskedFor(name, value []byte) string {
 		return ""
 	}
 	switch string(name) {
-	case "DELAY":
+	case "DELAY", "Tribus-Delay":
 		if string(value) != "0" && value[0] != '-' {
 			return "delayed"
 		}

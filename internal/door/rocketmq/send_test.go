@@ -111,6 +111,7 @@ func TestRefusedSendsLeaveNothing(t *testing.T) {
 	}{
 		{fields{"properties": "DELAY\x013"}, "a", remoting.MessageIllegal, "DELAY"},
 		{fields{"properties": "a\x01b\x02TIMER_DELIVER_MS\x011\x02"}, "a", remoting.MessageIllegal, "TIMER_DELIVER_MS"},
+		{fields{"properties": "Tribus-Delay\x011h"}, "a", remoting.MessageIllegal, "Tribus-Delay"},
 		{fields{"properties": "TRAN_MSG\x01TRUE"}, "a", remoting.MessageIllegal, "transactional"},
 		{fields{"sysFlag": 4}, "a", remoting.MessageIllegal, "transactional"},
 		{fields{"properties": "REPLY_TO_CLIENT\x01me"}, "a", remoting.MessageIllegal, "request-reply"},
