@@ -9,6 +9,8 @@ package rocketmq
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,7 +26,6 @@ import (
 	"example.com/tribus/internal/door/rocketmq/remoting/remotingtest"
 )
 
-// The client writes files only for broadcast consumers, which are not used here.
 func init() { rlog.SetLogLevel("fatal") }
 
 var instances atomic.Int64
@@ -50,9 +51,9 @@ type pushConsumer struct {
 }
 
 // pushConsumer starts a consumer that fails on the body "fail".
-func (h *harness) pushConsumer(tags string) (pushConsumer, error) {
+func (h *harness) pushConsumer(tags string, options ...consumer.Option) (pushConsumer, error) {
 	h.t.Helper()
-	pc, err := rocketmq.NewPushConsumer(consumer.WithNameServer([]string{h.nameServer}), consumer.WithInstance(instanceName()), consumer.WithGroupName("G"))
+	pc, err := rocketmq.NewPushConsumer(append(options, consumer.WithNameServer([]string{h.nameServer}), consumer.WithInstance(instanceName()), consumer.WithGroupName("G"))...)
 	must(h.t, err)
 	c := pushConsumer{pc, h.t, make(chan *primitive.MessageExt, 100)}
 	must(h.t, pc.Subscribe("T", consumer.MessageSelector{Type: consumer.TAG, Expression: tags},
@@ -153,4 +154,34 @@ func TestGoClientRetriesAFailedMessageItself(t *testing.T) {
 	heir, err := h.pushConsumer("*")
 	must(t, err)
 	heir.expect("fail", "next")
+}
+
+func TestGoClientBroadcastsToEveryMember(t *testing.T) {
+	t.Parallel()
+	// These consumers keep offsets in the home folder, unless the process starts with this set.
+	const offsetDir = "rocketmq.client.localOffsetStoreDir"
+	if os.Getenv(offsetDir) == "" {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), offsetDir+"="+t.TempDir())
+		if output, err := child.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+
+	h := start(t)
+	raw := h.dial()
+	raw.send(fields{"queueId": 0}, "before")
+	var members []pushConsumer
+	for range 2 {
+		c, err := h.pushConsumer("*", consumer.WithConsumerModel(consumer.BroadCasting), consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset))
+		must(t, err)
+		members = append(members, c)
+	}
+	raw.send(fields{"queueId": 3}, "after")
+	for _, c := range members {
+		c.expect("before", "after")
+		must(t, c.Shutdown())
+	}
+	raw.Call(remoting.QueryConsumerOffset, queueFields(fields{"setZeroIfNotFound": false}), "").Expect(t, remoting.QueryNotFound)
 }
