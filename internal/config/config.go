@@ -55,6 +55,8 @@ type Config struct {
 	// STAN is the same for NATS Streaming, which comes through that door.
 	STAN stan.Options
 
+	JetStream JetStream
+
 	// AllowReplicas accepts streams and consumers that ask for more copies than there are.
 	AllowReplicas bool
 
@@ -104,6 +106,7 @@ func Default() *Config {
 		AdminPort:      Port{Number: DefaultAdminPort},
 		NATS:           nats.Options{}.WithDefaultLimits(),
 		STAN:           stan.Options{ClusterID: "test-cluster"},
+		JetStream:      JetStream{Enabled: true},
 		App:            App{Protocol: "http"},
 		LogLevel:       slog.LevelInfo,
 	}
@@ -128,7 +131,7 @@ func (c *Config) Validate() error {
 	case c.RocketMQPort.Number != 0 && c.RocketMQPort.Number <= VIPPortOffset:
 		return fmt.Errorf("--rocketmq-port %d leaves no room for the VIP channel, %d below it", c.RocketMQPort.Number, VIPPortOffset)
 	}
-	return cmp.Or(c.validateNATS(), c.STAN.Validate(), c.validateApp())
+	return cmp.Or(c.validateNATS(), c.JetStream.validate(), c.STAN.Validate(), c.validateApp())
 }
 
 func (c *Config) validateApp() error {

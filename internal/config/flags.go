@@ -40,6 +40,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.BoolVar(&c.Profiling, "profiling", c.Profiling, "serve Go profiles under /debug/pprof/ on the admin port")
 
 	c.addNATSFlags(flags)
+	c.JetStream.addFlags(flags)
 	c.addSTANFlags(flags)
 
 	for _, door := range allDoors {

@@ -30,7 +30,7 @@ import (
 // /healthz is never 200 too soon, and says 503 while the others drain.
 func (s *Server) openDoors(c *config.Config, version string) error {
 	if s.endpoints.listening(EndpointNATS) || s.endpoints.listening(EndpointWebSocket) {
-		if err := s.openNATS(c.NATS, c.STAN, c.AllowReplicas); err != nil {
+		if err := s.openNATS(c); err != nil {
 			return err
 		}
 	}
@@ -46,7 +46,8 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 	return nil
 }
 
-func (s *Server) openNATS(options nats.Options, stanOptions stan.Options, allowReplicas bool) error {
+func (s *Server) openNATS(c *config.Config) error {
+	options, stanOptions := c.NATS, c.STAN
 	options.Router, options.Logger = router.New(), s.doorLogger(config.NATS)
 	gatherer := reply.New(s.broker, options.Router)
 
@@ -56,17 +57,25 @@ func (s *Server) openNATS(options nats.Options, stanOptions stan.Options, allowR
 		return err
 	}
 
-	streams := jetstream.New(jetstream.Options{
-		Broker: s.broker, Router: options.Router, Replies: gatherer, Logger: options.Logger,
-		ServerName: options.ServerName, AllowReplicas: allowReplicas,
-	})
-	options.JetStream, options.JetStreamLevel, options.StreamFor = true, api.Level, streams.StreamFor
+	if c.JetStream.Enabled {
+		s.jetStream = jetstream.New(jetstream.Options{
+			Broker: s.broker, Router: options.Router, Replies: gatherer, Logger: options.Logger,
+			ServerName: options.ServerName, AllowReplicas: c.AllowReplicas,
+			Domain: c.JetStream.Domain, MaxAckPending: c.JetStream.MaxAckPending,
+		})
+		options.JetStream, options.JetStreamLevel, options.StreamFor = true, api.Level, s.jetStream.StreamFor
+		options.JetStreamDomain = c.JetStream.Domain
+	}
 
 	options.Drain = func(ctx context.Context) {
-		streams.Drain(ctx) // That drains the gatherer for both.
+		if s.jetStream != nil {
+			s.jetStream.Drain(ctx) // That drains the gatherer for both.
+		} else {
+			_ = gatherer.Drain(ctx) // A request that is cut off was never acknowledged.
+		}
 		streaming.Close()
 	}
-	s.nats, s.jetStream = nats.New(options), streams
+	s.nats = nats.New(options)
 	s.late = append(s.late, part{EndpointNATS, s.nats.Shutdown})
 	s.serve(EndpointNATS, s.nats.Serve)
 	s.serve(EndpointWebSocket, s.nats.ServeWebSocket)

@@ -20,6 +20,7 @@ func (c *conn) info() *wire.Info {
 		MaxPayload: o.MaxPayloadBytes,
 		JetStream:  o.JetStream,
 		APILevel:   o.JetStreamLevel,
+		Domain:     o.JetStreamDomain,
 		ClientID:   c.id,
 		LameDuck:   c.server.lameDuck.Load(),
 	}

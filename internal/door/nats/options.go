@@ -21,6 +21,8 @@ type Options struct {
 	JetStream bool
 	// JetStreamLevel is the level of its API.
 	JetStreamLevel int
+	// JetStreamDomain, if set, is told to clients, who may address the API by it.
+	JetStreamDomain string
 	// StreamFor names the stream that would store a publish to subject, or
 	// returns "". It is optional, and asked only about traced messages.
 	StreamFor func(subject []byte) string

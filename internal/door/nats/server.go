@@ -31,6 +31,7 @@ type Server struct {
 	id       string
 	started  time.Time
 	acceptor *door.Acceptor
+	domain   domainPrefix
 
 	lastClientID atomic.Uint64
 	lameDuck     atomic.Bool
@@ -49,6 +50,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{id: "N" + rand.Text(), started: time.Now(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
 	s.options = options.withDefaults(s.id)
+	s.domain = prefixOfDomain(options.JetStreamDomain)
 	s.acceptor = door.NewAcceptor(s.options.Logger, s.serveSocket)
 	return s
 }

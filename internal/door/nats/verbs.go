@@ -60,6 +60,9 @@ func (c *conn) publish(op *wire.Op) {
 
 	m := &c.message
 	m.Subject, m.Reply, m.Header, m.Body = op.Subject, op.Reply, op.Header, op.Body
+	if domain := c.server.domain; len(domain) > 0 {
+		m.Subject = domain.resolve(m.Subject)
+	}
 	c.unmetered.Count(m)
 	var taken bool
 	if mayBeTraced(m.Header) {

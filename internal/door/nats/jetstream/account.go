@@ -31,6 +31,7 @@ type Counts struct {
 type accountInfo struct {
 	Usage
 	Counts
+	Domain string        `json:"domain,omitempty"`
 	Limits accountLimits `json:"limits"`
 }
 
@@ -48,7 +49,7 @@ type accountLimits struct {
 func (s *Service) accountInfo(*api.Request) (any, error) {
 	const none = api.Unlimited
 	usage, counts := s.Usage()
-	return accountInfo{usage, counts, accountLimits{none, none, none, none, none, none, none, false}}, nil
+	return accountInfo{usage, counts, s.options.Domain, accountLimits{none, none, none, none, none, none, none, false}}, nil
 }
 
 // Usage counts the streams that a list shows.

@@ -17,6 +17,7 @@ type catalog struct {
 	broker *broker.Broker
 	router *router.Router
 	intake *ingest.Intake
+	domain string
 	// generation rises whenever a topic changes.
 	generation atomic.Uint64
 
@@ -43,8 +44,8 @@ type capture struct {
 	passive bool
 }
 
-func newCatalog(b *broker.Broker, r *router.Router, intake *ingest.Intake) *catalog {
-	return &catalog{broker: b, router: r, intake: intake, entries: map[*broker.Topic]*entry{}, byName: map[string]*entry{}}
+func newCatalog(b *broker.Broker, r *router.Router, intake *ingest.Intake, domain string) *catalog {
+	return &catalog{broker: b, router: r, intake: intake, domain: domain, entries: map[*broker.Topic]*entry{}, byName: map[string]*entry{}}
 }
 
 // update follows a topic's present settings. It never waits for the broker.
@@ -67,7 +68,7 @@ func (c *catalog) update(t *broker.Topic) {
 		e = &entry{stops: map[capture]func(){}}
 		c.entries[t], c.byName[name] = e, e
 	}
-	e.stream.Store(ingest.NewStream(t))
+	e.stream.Store(ingest.NewStream(t, c.domain))
 	e.listed = api.Declared(config) || len(config.Subjects) > 0
 
 	wanted := map[capture]bool{}

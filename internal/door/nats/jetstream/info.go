@@ -22,6 +22,7 @@ type streamInfo struct {
 	Config  *api.StreamConfig `json:"config"`
 	Created time.Time         `json:"created"`
 	State   api.StreamState   `json:"state"`
+	Domain  string            `json:"domain,omitempty"`
 	Cluster *clusterInfo      `json:"cluster,omitempty"`
 	Mirror  *follow.Status    `json:"mirror,omitempty"`
 	Sources []*follow.Status  `json:"sources,omitempty"`
@@ -35,6 +36,7 @@ type clusterInfo struct {
 // storedInfo is info with the metadata as it is stored, which is how a list shows it.
 func (s *Service) storedInfo(t *broker.Topic) *streamInfo {
 	info := &streamInfo{Config: api.ConfigOf(t), Created: api.Time(t.Created()), State: api.StateOf(t), Time: time.Now().UTC()}
+	info.Domain = s.options.Domain
 	if len(settings.Origins(info.Config)) > 0 {
 		info.Mirror, info.Sources = s.follower.Status(t)
 	}

@@ -32,6 +32,10 @@ type Options struct {
 	ServerName string
 	// AllowReplicas accepts num_replicas above 1, though there is one copy.
 	AllowReplicas bool
+	// Domain, if set, is named in acks, infos and advisories.
+	Domain string
+	// MaxAckPending, if set, bounds that setting of every consumer.
+	MaxAckPending int
 }
 
 // Service is JetStream. It is the broker's listener until Close.
@@ -54,12 +58,14 @@ type Service struct {
 func New(o Options) *Service {
 	o.Logger, o.ServerName = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.ServerName, "tribus")
 	s := &Service{options: o, broker: o.Broker, mux: api.NewMux(o.Broker, o.Router, o.Replies)}
+	s.mux.Domain = o.Domain
 	s.intake = ingest.New(o.Broker, o.Replies, s.mux)
-	s.catalog = newCatalog(o.Broker, o.Router, s.intake)
+	s.catalog = newCatalog(o.Broker, o.Router, s.intake, o.Domain)
 	s.follower = follow.New(o.Broker, o.Logger, s.catalog.stream)
 	s.announcer.out = o.Router.NewPublisher()
 	s.consumers = consumer.New(consumer.Options{
-		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger, AllowReplicas: o.AllowReplicas,
+		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger,
+		AllowReplicas: o.AllowReplicas, MaxAckPending: o.MaxAckPending,
 	})
 	s.backups = backup.New(backup.Options{
 		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger, Consumers: s.consumers,

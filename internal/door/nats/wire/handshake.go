@@ -30,6 +30,7 @@ type Info struct {
 	MaxPayload    int    `json:"max_payload"`
 	JetStream     bool   `json:"jetstream,omitempty"`
 	APILevel      int    `json:"api_lvl,omitempty"`
+	Domain        string `json:"domain,omitempty"`
 	ClientID      uint64 `json:"client_id,omitempty"`
 	ClientIP      string `json:"client_ip,omitempty"`
 	ConnectInfo   bool   `json:"connect_info,omitempty"`

@@ -27,7 +27,10 @@ func NewEvent(kind string) Event {
 // blocks, so a broker callback may call it.
 func (x *Mux) Advise(subject string, event any) {
 	if x.heard(subject) {
-		x.replies.Post(&router.Message{Subject: []byte(subject), Body: Encode(event)})
+		body := joinObjects(Encode(event), struct {
+			Domain string `json:"domain,omitempty"`
+		}{x.Domain})
+		x.replies.Post(&router.Message{Subject: []byte(subject), Body: body})
 	}
 }
 

@@ -22,6 +22,9 @@ const Prefix = "$JS.API."
 // Mux serves requests and publishes advisories. Streams and consumers share one, since account info
 // counts the requests of both. Handle and Close are for one goroutine, and the rest for any.
 type Mux struct {
+	// Domain, if it is set before first use, is named in every advisory.
+	Domain string
+
 	broker  *broker.Broker
 	router  *router.Router
 	replies *reply.Gatherer
@@ -96,11 +99,15 @@ func (x *Mux) respond(r *Request, kind string, response any, err error) {
 
 // Response encodes a response as [Handler] describes.
 func Response(kind string, response any, err error) []byte {
-	body := Encode(struct {
+	return joinObjects(Encode(struct {
 		Type  string `json:"type"`
 		Error *Error `json:"error,omitempty"`
-	}{"io.nats.jetstream.api.v1." + kind + "_response", AsError(err)})
-	if fields := Encode(response); fields[0] == '{' && len(fields) > len("{}") {
+	}{"io.nats.jetstream.api.v1." + kind + "_response", AsError(err)}), response)
+}
+
+// joinObjects adds the fields of more, if it has any, to an encoded object that is not empty.
+func joinObjects(body []byte, more any) []byte {
+	if fields := Encode(more); fields[0] == '{' && len(fields) > len("{}") {
 		body[len(body)-1] = ','
 		body = append(body, fields[1:]...)
 	}

@@ -49,7 +49,7 @@ func (s *Service) load(from io.Reader, t *broker.Topic) error {
 		}
 		consumers = append(consumers, c.exported())
 	}
-	if err := s.loadMessages(a, ingest.NewStream(t), state.LastSeq); err != nil {
+	if err := s.loadMessages(a, ingest.NewStream(t, s.Mux.Domain), state.LastSeq); err != nil {
 		return err
 	}
 	return s.Consumers.Import(t, api.Encode(consumers))

@@ -21,11 +21,15 @@ type Stream struct {
 	rename, republish *transform.Transform
 }
 
-// NewStream reads a topic's present settings.
-func NewStream(t *broker.Topic) *Stream {
+// NewStream reads a topic's present settings. Its acks name the domain, unless that is empty.
+func NewStream(t *broker.Topic, domain string) *Stream {
 	c := api.ConfigOf(t)
 	s := &Stream{Topic: t, Config: c}
-	s.ackPrefix = append(append([]byte(`{"stream":`), api.Encode(c.Name)...), `,"seq":`...)
+	s.ackPrefix = append([]byte(`{"stream":`), api.Encode(c.Name)...)
+	if domain != "" {
+		s.ackPrefix = append(append(s.ackPrefix, `,"domain":`...), api.Encode(domain)...)
+	}
+	s.ackPrefix = append(s.ackPrefix, `,"seq":`...)
 	// The mappings were checked before they were stored.
 	if c.SubjectTransform != nil {
 		s.rename, _ = transform.New(c.SubjectTransform.Source, c.SubjectTransform.Destination)
