@@ -60,6 +60,9 @@ type Config struct {
 	// AllowReplicas accepts streams and consumers that ask for more copies than there are.
 	AllowReplicas bool
 
+	// RocketMQAdvertiseHost is the host that routes name, or empty for the one that the client reached.
+	RocketMQAdvertiseHost string
+
 	App App
 
 	LogLevel  slog.Level
@@ -128,10 +131,8 @@ func (c *Config) Validate() error {
 		return errors.New("--doors names no door")
 	case c.Profiling && !c.Opens(Admin):
 		return errors.New("--profiling needs the admin door, which --doors leaves out")
-	case c.RocketMQPort.Number != 0 && c.RocketMQPort.Number <= VIPPortOffset:
-		return fmt.Errorf("--rocketmq-port %d leaves no room for the VIP channel, %d below it", c.RocketMQPort.Number, VIPPortOffset)
 	}
-	return cmp.Or(c.validateNATS(), c.JetStream.validate(), c.STAN.Validate(), c.validateApp())
+	return cmp.Or(c.validateNATS(), c.JetStream.validate(), c.STAN.Validate(), c.validateRocketMQ(), c.validateApp())
 }
 
 func (c *Config) validateApp() error {

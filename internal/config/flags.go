@@ -42,6 +42,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	c.addNATSFlags(flags)
 	c.JetStream.addFlags(flags)
 	c.addSTANFlags(flags)
+	flags.StringVar(&c.RocketMQAdvertiseHost, "rocketmq-advertise-host", c.RocketMQAdvertiseHost, "`host` at which RocketMQ clients reach the broker, if it is behind NAT")
 
 	for _, door := range allDoors {
 		override := c.Overrides[door]

@@ -35,7 +35,7 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 		}
 	}
 	if s.endpoints.listening(EndpointRocketMQ) {
-		s.openRocketMQ()
+		s.openRocketMQ(c.RocketMQAdvertiseHost)
 	}
 	if s.endpoints.listening(EndpointDaprHTTP) {
 		s.openDapr(c.App)
@@ -93,9 +93,12 @@ func (s *Server) natsMonitor() http.Handler {
 	})
 }
 
-func (s *Server) openRocketMQ() {
+func (s *Server) openRocketMQ(advertiseHost string) {
 	logger := s.doorLogger(config.RocketMQ)
-	door := rocketmq.New(rocketmq.Options{Broker: s.broker, Port: s.endpoints.named(EndpointRocketMQ).Address.Port(), Logger: logger})
+	door := rocketmq.New(rocketmq.Options{
+		Broker: s.broker, Logger: logger,
+		AdvertiseHost: advertiseHost, Port: s.endpoints.address(EndpointRocketMQ).Port(),
+	})
 	names := nameserver.New(nameserver.Options{Routes: door, Logger: logger})
 	s.early = append(s.early, part{EndpointRocketMQ, door.Shutdown}, part{EndpointNameServer, names.Shutdown})
 	s.serve(EndpointRocketMQ, door.Serve)
