@@ -165,7 +165,7 @@ func (c *catalog) findDirect(name []byte) (*broker.Topic, string) {
 		}
 	}
 	for _, e := range c.entries {
-		if s := e.stream.Load(); s.Config.MirrorDirect && s.Config.Mirror != nil && s.Config.Mirror.Name == string(name) {
+		if s := e.stream.Load(); s.Config.MirrorDirect && s.Config.Mirror != nil && s.Config.Mirror.Name == string(name) && s.Config.Mirror.In(c.domain) {
 			return s.Topic, s.Config.Name
 		}
 	}

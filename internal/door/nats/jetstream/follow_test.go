@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	js "github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tribus/internal/door/nats/jetstream"
+	"example.com/tribus/internal/store/disk/simdisk"
 )
 
 func (f *fixture) fill(subject string, from, to int) {
@@ -106,4 +109,21 @@ func TestStreamsMaySourceEachOthersOwnSubjects(t *testing.T) {
 		f.expectCounting("east", i+1)
 		f.expectCounting("west", i+1)
 	}
+}
+
+func TestExternalOriginIsCopiedOnlyFromTheOwnDomain(t *testing.T) {
+	f := startOn(t, simdisk.New(), jetstream.Options{Domain: "here"})
+	f.create(js.StreamConfig{Name: "origin"})
+	f.fill("origin", 1, 3)
+	f.awaitSeq("origin", 3)
+	copied := f.create(js.StreamConfig{Name: "copy", Sources: []*js.StreamSource{{Name: "origin", Domain: "there"}, {Name: "origin", Domain: "here"}}})
+	f.expectCounting("copy", 3)
+	there := must(copied.Info(f.ctx)).Sources[0]
+	equal(t, there.External.APIPrefix, "$JS.there.API")
+	equal(t, there.Lag, 0)
+	equal(t, strings.Contains(there.Error.Description, "unreachable"), true)
+
+	f.create(js.StreamConfig{Name: "namesake", Mirror: &js.StreamSource{Name: "namesake", Domain: "there"}})
+	_, err := f.CreateStream(f.ctx, js.StreamConfig{Name: "self", Mirror: &js.StreamSource{Name: "self", Domain: "here"}})
+	expectCode(t, err, 10052, "detected cycle")
 }

@@ -61,7 +61,7 @@ func New(o Options) *Service {
 	s.mux.Domain = o.Domain
 	s.intake = ingest.New(o.Broker, o.Replies, s.mux)
 	s.catalog = newCatalog(o.Broker, o.Router, s.intake, o.Domain)
-	s.follower = follow.New(o.Broker, o.Logger, s.catalog.stream)
+	s.follower = follow.New(o.Broker, o.Logger, o.Domain, s.catalog.stream)
 	s.announcer.out = o.Router.NewPublisher()
 	s.consumers = consumer.New(consumer.Options{
 		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger,

@@ -29,7 +29,7 @@ type configRequest struct {
 }
 
 func (s *Service) rules(pedantic bool) settings.Rules {
-	return settings.Rules{Pedantic: pedantic, Stream: func(name string) *api.StreamConfig {
+	return settings.Rules{Pedantic: pedantic, Domain: s.options.Domain, Stream: func(name string) *api.StreamConfig {
 		if stream := s.catalog.find(name); stream != nil {
 			return stream.Config
 		}

@@ -208,9 +208,7 @@ func TestAdvisoriesCanBeCaptured(t *testing.T) {
 func TestSettingsThatNeedMoreThanOneNodeOrLevel(t *testing.T) {
 	f := startOn(t, simdisk.New(), jetstream.Options{AllowReplicas: true})
 	equal(t, f.create(js.StreamConfig{Name: "s", Replicas: 3}).CachedInfo().Config.Replicas, 3)
-	_, err := f.CreateStream(f.ctx, js.StreamConfig{Name: "m", Mirror: &js.StreamSource{Name: "s", Domain: "hub"}})
-	expectCode(t, err, 10052, "external")
-	_, err = f.CreateStream(f.ctx, js.StreamConfig{Name: "m", AllowBatchPublish: true})
+	_, err := f.CreateStream(f.ctx, js.StreamConfig{Name: "m", AllowBatchPublish: true})
 	expectCode(t, err, 10052, "allow_batched")
 
 	must(f.CreateConsumer(f.ctx, "s", js.ConsumerConfig{Durable: "greedy", MaxAckPending: 100}))

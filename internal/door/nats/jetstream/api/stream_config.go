@@ -71,9 +71,20 @@ type Source struct {
 	StartTime     *time.Time  `json:"opt_start_time,omitempty"`
 	FilterSubject string      `json:"filter_subject,omitempty"`
 	Transforms    []Transform `json:"subject_transforms,omitempty"`
-	// These are read only so that they can be refused by name.
-	External map[string]string `json:"external,omitempty"`
+	External      *External   `json:"external,omitempty"`
+	// Consumer is read only so that it can be refused by name.
 	Consumer map[string]string `json:"consumer,omitempty"`
+}
+
+// External says how to reach the JetStream that has an origin.
+type External struct {
+	APIPrefix     string `json:"api"`
+	DeliverPrefix string `json:"deliver"`
+}
+
+// In reports whether the origin is a stream of the server that has a domain, which may be empty.
+func (s *Source) In(domain string) bool {
+	return s.External == nil || domain != "" && s.External.APIPrefix == "$JS."+domain+".API"
 }
 
 // Transform renames the subjects that match a pattern.

@@ -24,6 +24,7 @@ import (
 type Follower struct {
 	broker *broker.Broker
 	logger *slog.Logger
+	domain string
 	// stream returns a topic's present settings, or nil if it is gone.
 	stream func(*broker.Topic) *ingest.Stream
 	// changed is closed, and replaced, whenever a topic changes.
@@ -36,8 +37,8 @@ type Follower struct {
 }
 
 // New returns a Follower that has no links until Start.
-func New(b *broker.Broker, logger *slog.Logger, stream func(*broker.Topic) *ingest.Stream) *Follower {
-	f := &Follower{broker: b, logger: logger, stream: stream, links: map[*broker.Topic][]*link{}}
+func New(b *broker.Broker, logger *slog.Logger, domain string, stream func(*broker.Topic) *ingest.Stream) *Follower {
+	f := &Follower{broker: b, logger: logger, domain: domain, stream: stream, links: map[*broker.Topic][]*link{}}
 	f.changed.Store(new(make(chan struct{})))
 	return f
 }
@@ -138,9 +139,10 @@ func (f *Follower) linksOf(t *broker.Topic) []*link {
 
 // Status is how far a mirror or a source has come.
 type Status struct {
-	Name string     `json:"name"`
-	Lag  uint64     `json:"lag"`
-	Seq  broker.Seq `json:"seq,omitempty"`
+	Name     string        `json:"name"`
+	External *api.External `json:"external,omitempty"`
+	Lag      uint64        `json:"lag"`
+	Seq      broker.Seq    `json:"seq,omitempty"`
 	// Active is how long ago the link last worked, or -1 if it never has.
 	Active        time.Duration   `json:"active"`
 	Error         *api.Error      `json:"error,omitempty"`

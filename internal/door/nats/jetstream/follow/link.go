@@ -26,6 +26,7 @@ const retryDelay = 250 * time.Millisecond
 var (
 	errMirrorFailed = api.NewError(500, 10029, "%v")
 	errSourceFailed = api.NewError(500, 10045, "%v")
+	errUnreachable  = errors.New("external origin is unreachable: this server has no link to another domain or account")
 )
 
 // link copies from one origin into one target.
@@ -90,7 +91,7 @@ func (l *link) run(ctx context.Context) {
 				default:
 				}
 			})
-		} else if !errors.Is(err, api.ErrStreamNotFound) && !errors.Is(err, broker.ErrSealed) {
+		} else if !errors.Is(err, api.ErrStreamNotFound) && !errors.Is(err, broker.ErrSealed) && !errors.Is(err, errUnreachable) {
 			retry = time.After(retryDelay)
 		}
 		select {
@@ -127,12 +128,22 @@ func (l *link) note(err error) {
 	}
 }
 
+func (l *link) findOrigin() (*broker.Topic, error) {
+	if !l.source.In(l.follower.domain) {
+		return nil, errUnreachable
+	}
+	if origin := api.FindStream(l.follower.broker, l.source.Name); origin != nil {
+		return origin, nil
+	}
+	return nil, api.ErrStreamNotFound
+}
+
 // attach finds the origin and the place in it. If consuming removes messages from the origin, it
 // returns the group that holds them back.
 func (l *link) attach() (*broker.Group, error) {
-	origin := api.FindStream(l.follower.broker, l.source.Name)
-	if origin == nil {
-		return nil, api.ErrStreamNotFound
+	origin, err := l.findOrigin()
+	if err != nil {
+		return nil, err
 	}
 	if origin != l.origin {
 		next, err := l.resumeIn(origin)
@@ -189,12 +200,12 @@ func (l *link) release() error {
 }
 
 func (l *link) status() *Status {
-	s := &Status{Name: l.source.Name, FilterSubject: l.source.FilterSubject, Transforms: l.source.Transforms}
+	s := &Status{Name: l.source.Name, External: l.source.External, FilterSubject: l.source.FilterSubject, Transforms: l.source.Transforms}
 	failed := errMirrorFailed
 	if !l.mirror {
 		s.Seq, failed = l.target.SourcePosition(l.key), errSourceFailed
 	}
-	if origin := api.FindStream(l.follower.broker, l.source.Name); origin != nil {
+	if origin, err := l.findOrigin(); err == nil {
 		s.Lag, _ = origin.Count(l.filter, broker.Seq(l.next.Load()))
 	}
 	failure, lastWorked := l.failure.Load(), l.lastWorked.Load()

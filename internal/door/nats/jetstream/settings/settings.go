@@ -22,6 +22,8 @@ const (
 type Rules struct {
 	// Pedantic refuses a config that would otherwise be adjusted.
 	Pedantic bool
+	// Domain is the server's own, or empty.
+	Domain string
 	// Stream returns the config of an existing stream, or nil.
 	Stream func(name string) *api.StreamConfig
 }

@@ -43,7 +43,7 @@ var (
 	}
 )
 
-// SourceKey tells a stream's sources apart: it is the origin's name, filters and destinations.
+// SourceKey tells a stream's sources apart: it is the origin's name and API, filters and destinations.
 func SourceKey(s *api.Source) string {
 	filters, destinations := []string{cmp.Or(s.FilterSubject, subject.AnyTail)}, []string{subject.AnyTail}
 	if len(s.Transforms) > 0 {
@@ -53,7 +53,11 @@ func SourceKey(s *api.Source) string {
 		filters = append(filters, cmp.Or(t.Source, subject.AnyTail))
 		destinations = append(destinations, cmp.Or(t.Destination, subject.AnyTail))
 	}
-	return s.Name + " " + strings.Join(filters, "\f") + " " + strings.Join(destinations, "\f")
+	name := s.Name
+	if s.External != nil {
+		name += "/" + s.External.APIPrefix // No stream's name has a slash.
+	}
+	return name + " " + strings.Join(filters, "\f") + " " + strings.Join(destinations, "\f")
 }
 
 func (r Rules) completeMirror(c *api.StreamConfig) error {
@@ -74,7 +78,7 @@ func (r Rules) completeMirror(c *api.StreamConfig) error {
 	if err := r.checkOrigin(c, c.Mirror, &mirrorErrors, subject.Overlap); err != nil {
 		return err
 	}
-	if origin := r.Stream(c.Mirror.Name); origin != nil {
+	if origin := r.origin(c.Mirror); origin != nil {
 		if r.Pedantic && c.MirrorDirect != origin.AllowDirect {
 			return api.ErrPedantic.With("origin stream has direct get set, mirror has it disabled")
 		}
@@ -114,7 +118,6 @@ func within(inner, outer string) bool {
 
 func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originErrors, clash func(a, b string) bool) error {
 	if err := firstBroken(
-		rule{s.External != nil, invalid("%s setting external is not supported: streams of other accounts and domains cannot be copied", errs.kind)},
 		rule{s.Consumer != nil, invalid("%s setting consumer is not supported: it needs API level 4", errs.kind)},
 		rule{len(s.Transforms) > maxSources, invalid("more than %d subject transforms are not supported", maxSources)},
 		rule{s.FilterSubject != "" && len(s.Transforms) > 0, errs.twoFilters},
@@ -133,7 +136,10 @@ func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originError
 			}
 		}
 	}
-	origin := r.Stream(s.Name)
+	if err := checkExternal(s.External); err != nil {
+		return err
+	}
+	origin := r.origin(s)
 	return firstBroken(
 		rule{!api.ValidName(s.Name), errs.badName},
 		rule{origin != nil && c.MaxMsgSize > 0 && c.MaxMsgSize < origin.MaxMsgSize, errs.tooSmall},
@@ -141,28 +147,49 @@ func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originError
 	)
 }
 
+func checkExternal(e *api.External) error {
+	if e == nil {
+		return nil
+	}
+	ownPrefix := strings.TrimSuffix(api.Prefix, ".")
+	return firstBroken(
+		rule{e.DeliverPrefix != "" && !subject.IsLiteral(e.DeliverPrefix),
+			api.NewError(400, 10024, "stream external delivery prefix %s must not contain wildcards").With(e.DeliverPrefix)},
+		rule{e.APIPrefix != "" && !subject.IsLiteral(e.APIPrefix),
+			invalid("stream external api prefix %q must be a valid subject without wildcards", e.APIPrefix)},
+		rule{e.APIPrefix == ownPrefix,
+			api.NewError(400, 10021, "stream external api prefix %s must not overlap with %s").With(e.APIPrefix, ownPrefix)},
+	)
+}
+
+// origin returns the config of the stream that s names, or nil if this server does not have it.
+func (r Rules) origin(s *api.Source) *api.StreamConfig {
+	if !s.In(r.Domain) {
+		return nil
+	}
+	return r.Stream(s.Name)
+}
+
 // checkCycles refuses a stream that would copy its own messages. Two streams may source each other if
-// each takes only subjects that the other does not capture.
+// each takes only subjects that the other does not capture. As upstream, it also refuses a stream whose
+// origins, taken nearest first, lead to one that has had its turn, since that would be copied twice.
 func (r Rules) checkCycles(c *api.StreamConfig) error {
-	// walk follows the origins of a stream, whose messages reach c.
-	seen := map[string]bool{c.Name: true}
-	var walk func(stream *api.StreamConfig) bool
-	walk = func(stream *api.StreamConfig) bool {
+	done := map[string]bool{}
+	for queue := []*api.StreamConfig{c}; len(queue) > 0; queue = queue[1:] {
+		stream := queue[0]
+		if done[stream.Name] {
+			continue
+		}
+		done[stream.Name] = true
 		for _, s := range Origins(stream) {
-			if s.Name == c.Name && (s == stream.Mirror || s.FilterSubject == "" || OverlapsAny(stream.Subjects, s.FilterSubject)) {
-				return true
+			takesOwn := s == stream.Mirror || s.FilterSubject == "" || OverlapsAny(stream.Subjects, s.FilterSubject)
+			if s.In(r.Domain) && done[s.Name] && takesOwn {
+				return invalid("detected cycle")
 			}
-			if !seen[s.Name] {
-				seen[s.Name] = true
-				if origin := r.Stream(s.Name); origin != nil && walk(origin) {
-					return true
-				}
+			if origin := r.origin(s); origin != nil {
+				queue = append(queue, origin)
 			}
 		}
-		return false
-	}
-	if walk(c) {
-		return invalid("detected cycle")
 	}
 	return nil
 }
