@@ -118,6 +118,7 @@ func TestExternalOriginIsCopiedOnlyFromTheOwnDomain(t *testing.T) {
 	f.awaitSeq("origin", 3)
 	copied := f.create(js.StreamConfig{Name: "copy", Sources: []*js.StreamSource{{Name: "origin", Domain: "there"}, {Name: "origin", Domain: "here"}}})
 	f.expectCounting("copy", 3)
+	equal(t, f.get("copy", 2).Header.Get("Nats-Stream-Source"), "origin/$JS.here.API 2 > > origin")
 	there := must(copied.Info(f.ctx)).Sources[0]
 	equal(t, there.External.APIPrefix, "$JS.there.API")
 	equal(t, there.Lag, 0)

@@ -70,8 +70,9 @@ func (c *copier) convert(r *broker.Record) (message.Message, broker.AppendOption
 	if c.mirror {
 		c.header = r.AppendNATSHeader(c.header[:0])
 	} else {
-		c.trace = strconv.AppendUint(append(append(c.trace[:0], c.source.Name...), ' '), uint64(r.Seq), 10)
-		c.trace = append(append(append(c.trace, c.key[len(c.source.Name):]...), ' '), c.subject...)
+		afterOrigin := strings.IndexByte(c.key, ' ')
+		c.trace = strconv.AppendUint(append(append(c.trace[:0], c.key[:afterOrigin]...), ' '), uint64(r.Seq), 10)
+		c.trace = append(append(append(c.trace, c.key[afterOrigin:]...), ' '), c.subject...)
 		c.header = header.From(c.header, &r.Message, header.StreamSource+":", header.AnyExpected, header.AnyBatch).
 			AddBytes(header.StreamSource, c.trace).End()
 	}
