@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// patience bounds the wait for a process to start or stop.
+const patience = 25 * time.Second
+
+// A server is a data folder and ports, which outlast the processes that use them.
+type server struct {
+	binary, dir, name string
+	jetStream         bool
+	settings          map[string]string // from the snippets
+	ports             map[string]uint16 // by endpoint, once started
+
+	cmd    *exec.Cmd  // nil while stopped
+	exited chan error // receives the result of cmd
+}
+
+func newServer(binary, name string, jetStream bool) (*server, error) {
+	dir, err := os.MkdirTemp("", "tester-")
+	return &server{
+		binary: binary, dir: dir, name: cmp.Or(name, filepath.Base(dir)),
+		jetStream: jetStream, ports: make(map[string]uint16),
+	}, err
+}
+
+func (s *server) path(file string) string { return filepath.Join(s.dir, file) }
+
+// configure replaces the settings that the next start uses.
+func (s *server) configure(snippets map[string]string) error {
+	settings, err := translate(snippets)
+	if err == nil {
+		s.settings = settings
+	}
+	return err
+}
+
+func (s *server) arguments() []string {
+	args := []string{
+		"serve", "--doors=nats", "--log-level=error", "--nats-port=0", "--nats-server-name=" + s.name,
+		"--data=" + s.path("data"), "--ports-file=" + s.path("ports.json"), "--jetstream=" + strconv.FormatBool(s.jetStream),
+	}
+	for flag, value := range s.settings {
+		args = append(args, "--"+flag+"="+value)
+	}
+	for endpoint, port := range s.ports { // A later flag wins.
+		args = append(args, fmt.Sprintf("--%s-port=%d", endpoint, port))
+	}
+	return args
+}
+
+func (s *server) start() error {
+	if s.cmd != nil {
+		return errors.New("the server is already running")
+	}
+	cmd := exec.Command(s.binary, s.arguments()...)
+	cmd.Stderr = os.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.cmd, s.exited = cmd, make(chan error, 1)
+	go func() { s.exited <- cmd.Wait() }()
+
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		if text, err := os.ReadFile(s.path("ports.json")); err == nil {
+			return s.notePorts(text)
+		}
+		select {
+		case err := <-s.exited:
+			s.cmd = nil
+			return fmt.Errorf("the server did not start: %w", err)
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return errors.New("the server did not become ready")
+}
+
+func (s *server) notePorts(text []byte) error {
+	var addresses map[string]netip.AddrPort
+	err := json.Unmarshal(text, &addresses)
+	for endpoint, address := range addresses {
+		s.ports[endpoint] = address.Port()
+	}
+	return err
+}
+
+func (s *server) reload() error { return needs("reloading of settings") }
+
+// stop shuts the server down in good order. It fails if the server had crashed or hangs.
+func (s *server) stop() error {
+	if s.cmd == nil {
+		return nil
+	}
+	process := s.cmd.Process
+	s.cmd = nil
+	_ = process.Signal(syscall.SIGTERM) // If it has gone, its result says why.
+	defer time.AfterFunc(patience, func() { _ = process.Kill() }).Stop()
+	if err := <-s.exited; err != nil {
+		return fmt.Errorf("the server ended badly: %w", err)
+	}
+	return nil
+}
+
+func (s *server) destroy() error { return errors.Join(s.stop(), os.RemoveAll(s.dir)) }
