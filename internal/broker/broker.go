@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 
 	"example.com/tribus/internal/store/disk"
 	"example.com/tribus/internal/store/index"
@@ -65,7 +64,7 @@ type Broker struct {
 	checkpoints checkpointer
 	scheduler   scheduler
 	space       spaceMonitor
-	listener    atomic.Pointer[Listener]
+	listeners   listeners
 
 	// closing is closed when Close begins, and failed when the broker can no longer write.
 	closing, failed chan struct{}

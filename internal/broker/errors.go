@@ -27,6 +27,7 @@ var (
 	ErrTooManyTopics  = fmt.Errorf("the limit of %d topics is reached", MaxTopics)
 	ErrSubjectOverlap = errors.New("subjects overlap with those of another topic")
 	ErrSealed         = errors.New("the topic is sealed")
+	ErrMirror         = errors.New("the topic is a mirror, and takes messages only from its origin")
 	ErrNoSuchQueue    = errors.New("the topic has no such queue")
 	ErrTooLarge       = errors.New("the message is too large")
 	ErrNoMessage      = errors.New("message not found")

@@ -1,6 +1,10 @@
 package broker
 
-import "time"
+import (
+	"slices"
+	"sync"
+	"time"
+)
 
 // Listener hears of what no command of its own caused. Any field may be nil. Except for Woken, each
 // runs before the batch that caused it is done, under the same rules as Submit's done.
@@ -26,10 +30,32 @@ type Stored struct {
 	PreviousOnSubject Seq
 }
 
-// Listen sets the broker's one listener.
-func (b *Broker) Listen(l Listener) {
-	b.listener.Store(&l)
-	signal(b.scheduler.wake)
+// listeners is a list that is replaced, never changed.
+type listeners struct {
+	mu   sync.Mutex
+	list []*Listener
+}
+
+func (ls *listeners) all() []*Listener {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return ls.list
+}
+
+func (ls *listeners) edit(change func([]*Listener) []*Listener) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.list = change(slices.Clone(ls.list))
+}
+
+// Listen adds a listener. Only one may have a Woken. A call that is under way may still come after stop.
+func (b *Broker) Listen(l Listener) (stop func()) {
+	b.listeners.edit(func(list []*Listener) []*Listener { return append(list, &l) })
+	return func() {
+		b.listeners.edit(func(list []*Listener) []*Listener {
+			return slices.DeleteFunc(list, func(other *Listener) bool { return other == &l })
+		})
+	}
 }
 
 // effects is what a round has to tell others, once no shard is locked.
@@ -47,7 +73,7 @@ type givenUp struct {
 }
 
 func (e *effects) announce(b *Broker) {
-	if l := b.listener.Load(); l != nil {
+	for _, l := range b.listeners.all() {
 		for _, t := range e.topics {
 			if l.TopicChanged != nil {
 				l.TopicChanged(t)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -115,8 +116,9 @@ func (s *scheduler) forward(firings []firing) {
 }
 
 func (s *scheduler) wakeListener(f firing, then *Batch) (again int64) {
-	l := s.broker.listener.Load()
-	if l == nil || l.Woken == nil {
+	listeners := s.broker.listeners.all()
+	i := slices.IndexFunc(listeners, func(l *Listener) bool { return l.Woken != nil })
+	if i < 0 {
 		return after(now(), timerRetry)
 	}
 	// The listener's appends must not be refused while the rest of what it asks takes effect.
@@ -124,7 +126,7 @@ func (s *scheduler) wakeListener(f firing, then *Batch) (again int64) {
 		return s.putOff(err)
 	}
 	err := f.topic.Get(f.seq, func(r *Record) {
-		if at := l.Woken(f.topic, r, then); !at.IsZero() {
+		if at := listeners[i].Woken(f.topic, r, then); !at.IsZero() {
 			again = at.UnixNano()
 		}
 	})

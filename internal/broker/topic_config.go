@@ -70,6 +70,8 @@ type TopicConfig struct {
 	RefuseWhenSubjectFull bool `json:",omitempty"`
 	// Sealed topics take no more messages.
 	Sealed bool `json:",omitempty"`
+	// Mirror topics take only messages that bring their sequence.
+	Mirror bool `json:",omitempty"`
 
 	// DuplicateWindow is how long a message id is remembered.
 	DuplicateWindow time.Duration `json:",omitempty"`

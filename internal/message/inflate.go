@@ -22,17 +22,18 @@ const (
 	codecZstandard    = 0x200
 )
 
+// Compressed reports whether PlainBody has work to do.
+func (m *Message) Compressed() bool {
+	return m.Dialect == RocketMQ && m.RocketMQAttributes().SysFlag&sysFlagCompressed != 0
+}
+
 // PlainBody returns the body as its publisher's application wrote it: m.Body itself, unless a
 // RocketMQ client compressed it. On an error it returns m.Body too, which is all there is to deliver.
 func (m *Message) PlainBody() ([]byte, error) {
-	if m.Dialect != RocketMQ {
+	if !m.Compressed() {
 		return m.Body, nil
 	}
-	sysFlag := m.RocketMQAttributes().SysFlag
-	if sysFlag&sysFlagCompressed == 0 {
-		return m.Body, nil
-	}
-	plain, err := inflate(sysFlag&sysFlagCodec, m.Body)
+	plain, err := inflate(m.RocketMQAttributes().SysFlag&sysFlagCodec, m.Body)
 	if err != nil {
 		return m.Body, fmt.Errorf("inflate message body: %w", err)
 	}

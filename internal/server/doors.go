@@ -13,6 +13,7 @@ import (
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/dapr"
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/announce"
 	"example.com/tribus/internal/door/nats/jetstream"
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/monitor"
@@ -67,7 +68,9 @@ func (s *Server) openNATS(c *config.Config) error {
 		options.JetStreamDomain = c.JetStream.Domain
 	}
 
+	announcer := announce.New(s.broker, options.Router, options.Logger)
 	options.Drain = func(ctx context.Context) {
+		announcer.Close()
 		if s.jetStream != nil {
 			s.jetStream.Drain(ctx) // That drains the gatherer for both.
 		} else {

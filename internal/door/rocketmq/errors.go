@@ -34,6 +34,7 @@ var errorCodes = []struct {
 	{broker.ErrNoSuchQueue, remoting.InvalidParameter},
 	{broker.ErrTopicNotFound, remoting.TopicNotExist},
 	{broker.ErrSealed, remoting.NoPermission},
+	{broker.ErrMirror, remoting.NoPermission},
 	{broker.ErrClosed, remoting.ServiceNotAvailable},
 	{broker.ErrDiskFull, remoting.ServiceNotAvailable},
 	{broker.ErrTooManyMessages, remoting.ServiceNotAvailable},

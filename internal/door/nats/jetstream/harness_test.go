@@ -14,6 +14,7 @@ import (
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/broker/brokertest"
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/announce"
 	"example.com/tribus/internal/door/nats/jetstream"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/router"
@@ -40,6 +41,7 @@ func start(t testing.TB) *fixture { return startOn(t, simdisk.New(), jetstream.O
 func startOn(t testing.TB, d *simdisk.Disk, o jetstream.Options) *fixture {
 	o.Broker, o.Router, o.Logger = brokertest.Open(t, d), router.New(), slog.New(slog.NewTextHandler(t.Output(), nil))
 	o.Replies = reply.New(o.Broker, o.Router)
+	t.Cleanup(announce.New(o.Broker, o.Router, o.Logger).Close)
 	door := nats.New(nats.Options{Router: o.Router, JetStream: true, Drain: jetstream.New(o).Drain})
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	served := make(chan error, 1)

@@ -38,7 +38,7 @@ type Options struct {
 	MaxAckPending int
 }
 
-// Service is JetStream. It is the broker's listener until Close.
+// Service is JetStream.
 type Service struct {
 	options   Options
 	broker    *broker.Broker
@@ -48,7 +48,7 @@ type Service struct {
 	follower  *follow.Follower
 	consumers *consumer.Service
 	backups   *backup.Service
-	announcer announcer
+	unlisten  func()
 
 	// linking makes the check for a cycle and the change that passed it one step.
 	linking sync.Mutex
@@ -62,7 +62,6 @@ func New(o Options) *Service {
 	s.intake = ingest.New(o.Broker, o.Replies, s.mux)
 	s.catalog = newCatalog(o.Broker, o.Router, s.intake, o.Domain)
 	s.follower = follow.New(o.Broker, o.Logger, o.Domain, s.catalog.stream)
-	s.announcer.out = o.Router.NewPublisher()
 	s.consumers = consumer.New(consumer.Options{
 		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger,
 		AllowReplicas: o.AllowReplicas, MaxAckPending: o.MaxAckPending,
@@ -73,7 +72,7 @@ func New(o Options) *Service {
 		Restored: func(t *broker.Topic) any { return s.changed(t, created) },
 	})
 
-	o.Broker.Listen(broker.Listener{TopicChanged: s.topicChanged, Stored: s.stored, GaveUp: s.consumers.GaveUp, Woken: s.woken})
+	s.unlisten = o.Broker.Listen(broker.Listener{TopicChanged: s.topicChanged, Stored: s.republish, GaveUp: s.consumers.GaveUp, Woken: s.woken})
 	for _, t := range o.Broker.Topics() {
 		s.catalog.update(t)
 	}
@@ -145,5 +144,5 @@ func (s *Service) Close() {
 	s.follower.Close()
 	s.consumers.Close()
 	s.intake.Close()
-	s.broker.Listen(broker.Listener{})
+	s.unlisten()
 }

@@ -18,6 +18,7 @@ func Topic(c *api.StreamConfig) broker.TopicConfig {
 		MaxPerSubject: uint64(max(c.MaxMsgsPerSubject, 0)), MaxMessageBytes: int(max(c.MaxMsgSize, 0)),
 		MaxGroups:      max(c.MaxConsumers, 0),
 		RefuseWhenFull: c.Discard == api.DiscardNew, RefuseWhenSubjectFull: c.DiscardNewPerSubject, Sealed: c.Sealed,
+		Mirror: c.Mirror != nil,
 
 		DuplicateWindow: c.DuplicateWindow, Announce: c.Republish != nil, Door: api.EncodeConfig(c),
 	}
