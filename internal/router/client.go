@@ -2,7 +2,9 @@ package router
 
 import (
 	"errors"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -123,13 +125,17 @@ func (c *Client) Unsubscribe(sid []byte, limit int) {
 	}
 }
 
-// UnsubscribeAll ends every subscription.
+// UnsubscribeAll ends every subscription. It locks for one at a time, since
+// a client can have enough of them to keep all others out for seconds.
 func (c *Client) UnsubscribeAll() {
 	c.unsettled = true
 	c.router.mu.Lock()
-	defer c.router.mu.Unlock()
-	for _, s := range c.subscriptions {
+	all := slices.Collect(maps.Values(c.subscriptions))
+	c.router.mu.Unlock()
+	for _, s := range all {
+		c.router.mu.Lock()
 		c.limit(s, 0)
+		c.router.mu.Unlock()
 	}
 }
 

@@ -92,7 +92,10 @@ func (p *Publisher) review(watches []*watch) {
 	for _, w := range watches {
 		if now := w.present(w.subject); now != w.interested {
 			w.interested = now
-			p.notices = append(p.notices, w)
+			if p.notices == nil {
+				p.notices = make(map[*watch]struct{})
+			}
+			p.notices[w] = struct{}{}
 		}
 	}
 }
@@ -100,7 +103,7 @@ func (p *Publisher) review(watches []*watch) {
 func (p *Publisher) tellWatches() {
 	notices := p.notices
 	p.notices = nil
-	for _, w := range notices {
+	for w := range notices {
 		if !w.stopped.Load() {
 			w.changed()
 		}

@@ -13,7 +13,7 @@ type Publisher struct {
 	owner   *Client    // nil inside the server
 	work    *workspace // nil after Flush
 	locals  []local
-	notices []*watch // to be told at Flush
+	notices map[*watch]struct{} // to be told at Flush
 	stall   stall
 }
 
@@ -75,6 +75,10 @@ func (p *Publisher) Flush() {
 	}
 	p.stall.wait()
 }
+
+// Dispatch writes the gathered output and does no more. It is for a [Handler]
+// that is about to wait, and may not Flush.
+func (p *Publisher) Dispatch() { p.workspace().dispatch() }
 
 func (p *Publisher) workspace() *workspace {
 	if p.work == nil {

@@ -68,7 +68,8 @@ func New() *Router {
 // a request that nobody else gets is answered with "no responders".
 //
 // It may use p for anything but Publish and Flush. While it runs, the output
-// that p has gathered waits, so slow work belongs in the hook of a [Local].
+// that p has gathered waits, so slow work belongs in the hook of a [Local], or
+// after [Publisher.Dispatch].
 type Handler func(p *Publisher, m *Message) (taken bool)
 
 // Handle subscribes h to pattern. A publish that is under way when stop is

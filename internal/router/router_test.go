@@ -322,3 +322,39 @@ func TestBindingNeedsTheExactSubjectAndQueue(t *testing.T) {
 		t.Errorf("saw %v, want %v", seen, want)
 	}
 }
+
+// Otherwise one read of SUBs and UNSUBs on ">" queues a notice for each of them, times every watch.
+func TestWatchIsToldOncePerFlush(t *testing.T) {
+	r := router.New()
+	calls := 0
+	defer r.WatchInterest("a", func() { calls++ })()
+	p := newPeer(r)
+	for range 100 {
+		p.subscribe(t, ">", "", "1").Unsubscribe([]byte("1"), 0)
+	}
+	if p.Flush(); calls != 1 {
+		t.Errorf("the watch was told %d times", calls)
+	}
+}
+
+func TestLargeClientLeavesWithoutLockingOthersOut(t *testing.T) {
+	const members = 4000
+	// The scheduler need not run this goroutine while the client leaves, so it has many tries.
+	for range 100 {
+		r := router.New()
+		p := newPeer(r)
+		for i := range members {
+			p.subscribe(t, "a", "q", fmt.Sprint(i))
+		}
+		var leaving sync.WaitGroup
+		leaving.Go(p.Close)
+		var ended uint64
+		for ended == 0 {
+			ended = r.Stats().Unsubscribed
+		}
+		if leaving.Wait(); ended < members {
+			return
+		}
+	}
+	t.Error("the router was locked until the last subscription had ended")
+}
