@@ -89,3 +89,17 @@ func TestHalfMadeSubscriptionsAreClearedAway(t *testing.T) {
 		t.Errorf("%d groups and %d registrations, want none and one client", groups, registrations)
 	}
 }
+
+// Both subscriptions are registered, under one durable's name.
+func TestDurableTakenAgainAfterItsChannelWasDeleted(t *testing.T) {
+	f := startTribus(t, stan.Options{})
+	c, durable := f.connect("me"), stango.DurableName("d")
+	f.subscribe(c, "foo", "", durable)
+	check(t, f.broker.DeleteTopic(f.broker.Topic("_STAN_foo")))
+	r := f.subscribe(c, "foo", "", durable)
+
+	f.losePower(c)
+	f.publish(c, "foo", 1, 1)
+	r.expect("1")
+	check(t, c.Close())
+}

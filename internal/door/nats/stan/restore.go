@@ -1,6 +1,7 @@
 package stan
 
 import (
+	"slices"
 	"strings"
 
 	"example.com/tribus/internal/broker"
@@ -21,14 +22,24 @@ func (s *Server) restore() error {
 	}
 
 	var orphans []broker.Seq
+	var subscriptions []*subscription
 	if err := s.registry.each(func(rec record, stored broker.Seq) {
-		if rec.Client != nil {
+		switch {
+		case rec.Client != nil:
 			s.addClient(*rec.Client, stored)
-		} else if rec.Subscription == nil || !s.restoreSubscription(*rec.Subscription, stored) {
+		case rec.Subscription != nil:
+			subscriptions = append(subscriptions, &subscription{subscriptionRecord: *rec.Subscription, stored: stored})
+		default:
 			orphans = append(orphans, stored)
 		}
 	}); err != nil {
 		return err
+	}
+	// A durable that was taken again after its channel was deleted is registered twice. The latest counts.
+	for _, sub := range slices.Backward(subscriptions) {
+		if !s.restoreSubscription(sub) {
+			orphans = append(orphans, sub.stored)
+		}
 	}
 	for _, ch := range s.channels {
 		if err := ch.dropAbandonedGroups(); err != nil {
@@ -54,13 +65,14 @@ func (s *Server) updateLimits(topic *broker.Topic) error {
 	})
 }
 
-// restoreSubscription reports whether the subscription's client and group are still there.
-func (s *Server) restoreSubscription(rec subscriptionRecord, stored broker.Seq) bool {
-	c, ch := s.client(rec.ClientID), s.channel([]byte(rec.Channel))
+// restoreSubscription reports whether the subscription's client and group are still there, and the
+// group has a place for it.
+func (s *Server) restoreSubscription(sub *subscription) bool {
+	c, ch := s.client(sub.ClientID), s.channel([]byte(sub.Channel))
 	if c == nil || ch == nil {
 		return false
 	}
-	group := ch.topic.Group(broker.GroupName{Door: groupDoor, Name: rec.Group})
+	group := ch.topic.Group(broker.GroupName{Door: groupDoor, Name: sub.Group})
 	if group == nil {
 		return false
 	}
@@ -68,8 +80,11 @@ func (s *Server) restoreSubscription(rec subscriptionRecord, stored broker.Seq) 
 	defer c.mu.Unlock()
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
-	sub := &subscription{subscriptionRecord: rec, stored: stored, client: c}
-	s.feedOf(ch, group, rec.Queue).add(sub)
+	if !sub.Queue && ch.feeds[sub.Group] != nil {
+		return false
+	}
+	sub.client = c
+	s.feedOf(ch, group, sub.Queue).add(sub)
 	s.enrol(sub)
 	sub.start()
 	return true
