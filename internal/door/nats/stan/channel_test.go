@@ -149,3 +149,20 @@ func TestFullDiskRefusesPublishesButNotSubscribers(t *testing.T) {
 	f.subscribe(late, "foo", "", stango.DeliverAllAvailable()).expect("1")
 	check(t, late.Close())
 }
+
+func TestMakingAChannelHoldsUpNoCoreMessage(t *testing.T) {
+	f := startTribus(t, stan.Options{})
+	c := f.connect("me")
+	onlooker := f.core()
+	seen, err := onlooker.SubscribeSync("_STAN.pub.>")
+	check(t, err)
+	check(t, onlooker.Flush())
+
+	stuck := make(chan struct{})
+	defer close(stuck)
+	f.broker.NewBatch().Submit(func() { <-stuck })
+	_, err = c.PublishAsync("new", nil, nil)
+	check(t, err)
+	_, err = seen.NextMsg(patience)
+	check(t, err)
+}

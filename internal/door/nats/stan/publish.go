@@ -22,7 +22,7 @@ type recent struct {
 func (s *Server) publish(p *router.Publisher, m *router.Message) bool {
 	var req codec.PubMsg
 	pending := s.options.Gatherer.Of(p)
-	c, err := s.destination(&req, m.Body, s.recent.Of(p))
+	c, err := s.destination(p, &req, m.Body)
 	if err != nil {
 		pending.Say(m.Reply, codec.AppendPubAck(nil, req.GUID, wireText(err)))
 		return true
@@ -37,10 +37,11 @@ func (s *Server) publish(p *router.Publisher, m *router.Message) bool {
 }
 
 // destination decodes and checks a publish, and returns its channel.
-func (s *Server) destination(req *codec.PubMsg, body []byte, last *recent) (*channel, error) {
+func (s *Server) destination(p *router.Publisher, req *codec.PubMsg, body []byte) (*channel, error) {
 	if req.Decode(body) != nil || len(req.GUID) == 0 || len(req.Reply) > 0 && !validSubject(string(req.Reply)) {
 		return nil, errInvalidPublish
 	}
+	last := s.recent.Of(p)
 	if !last.client.sent(req) {
 		if last.client = s.sender(req); !last.client.sent(req) {
 			return nil, errInvalidPublish
@@ -58,6 +59,7 @@ func (s *Server) destination(req *codec.PubMsg, body []byte, last *recent) (*cha
 	}
 	// This holds up the connection once for each channel. Doing it elsewhere would let the next
 	// publish overtake this one.
+	p.Dispatch()
 	var err error
 	last.channel, err = s.ensureChannel(name)
 	return last.channel, err
