@@ -62,6 +62,9 @@ func (b *Batch) Len() int { return len(b.results) }
 // Bytes returns about how much the batch holds.
 func (b *Batch) Bytes() int { return b.bytes }
 
+// Carry counts memory that the caller keeps until the batch is done, so that Submit bounds that too.
+func (b *Batch) Carry(bytes int) { b.bytes += bytes }
+
 // Results returns each command's outcome, once the batch is done. They are valid until Reset.
 func (b *Batch) Results() []Result { return b.results }
 

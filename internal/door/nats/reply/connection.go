@@ -49,6 +49,7 @@ func submit(_ *router.Publisher, c *connection) {
 	if alone := c.unfinished.Add(1) == 1; alone && p.Batch.Len() == 0 {
 		p.finish()
 	} else {
+		p.Batch.Carry(len(p.arena))
 		p.Batch.Submit(p.done)
 	}
 }

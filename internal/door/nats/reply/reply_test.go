@@ -91,3 +91,31 @@ func TestPostsReachHandlersInOrder(t *testing.T) {
 		t.Errorf("got %v: %v", got, err)
 	}
 }
+
+// scale notes what its batch weighed when the broker took it.
+type scale struct {
+	batch *broker.Batch
+	bytes int
+}
+
+func (s *scale) AppendAnswer(_, _ []byte, _ *broker.Result) ([]byte, bool) {
+	s.bytes = s.batch.Bytes()
+	return nil, false
+}
+
+// Otherwise nothing would bound them while the disk is slow.
+func TestWaitingAnswersCountTowardsTheBrokersLimit(t *testing.T) {
+	b, r := brokertest.New(t), router.New()
+	g, p := reply.New(b, r), r.NewPublisher()
+	topic, err := b.EnsureTopic("t", 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, note := &scale{batch: g.Of(p).Batch}, make([]byte, 1<<20)
+	s.batch.Append(topic, 0, &message.Message{Subject: []byte("t")})
+	g.Of(p).Answer([]byte("inbox"), s, note)
+	p.Flush()
+	if err := g.Drain(t.Context()); err != nil || s.bytes < len(note) {
+		t.Errorf("the batch weighed %d bytes: %v", s.bytes, err)
+	}
+}
