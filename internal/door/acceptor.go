@@ -1,6 +1,6 @@
 // Package door holds what the protocol doors have in common: the accept loop
-// of the raw-TCP doors, and the browser check of the HTTP doors. It knows no
-// protocol and nothing of the broker.
+// and log throttle of the raw-TCP doors, and the browser check of the HTTP
+// doors. It knows no protocol and nothing of the broker.
 package door
 
 import (

@@ -11,6 +11,7 @@ import (
 	"example.com/tribus/binder/embedded"
 	"example.com/tribus/internal/admin"
 	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/door"
 	"example.com/tribus/internal/door/dapr"
 	"example.com/tribus/internal/door/nats"
 	"example.com/tribus/internal/door/nats/announce"
@@ -48,8 +49,8 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 }
 
 func (s *Server) openNATS(c *config.Config) error {
-	options, stanOptions := c.NATS, c.STAN
-	options.Router, options.Logger = router.New(), s.doorLogger(config.NATS)
+	options, stanOptions := c.NATS.WithIdentity(), c.STAN
+	options.Router, options.Logger = router.New(), door.ThrottleLog(s.doorLogger(config.NATS))
 	gatherer := reply.New(s.broker, options.Router)
 
 	stanOptions.Broker, stanOptions.Router, stanOptions.Gatherer, stanOptions.Logger = s.broker, options.Router, gatherer, options.Logger
@@ -97,7 +98,7 @@ func (s *Server) natsMonitor() http.Handler {
 }
 
 func (s *Server) openRocketMQ(advertiseHost string) {
-	logger := s.doorLogger(config.RocketMQ)
+	logger := door.ThrottleLog(s.doorLogger(config.RocketMQ))
 	door := rocketmq.New(rocketmq.Options{
 		Broker: s.broker, Logger: logger,
 		AdvertiseHost: advertiseHost, Port: s.endpoints.address(EndpointRocketMQ).Port(),

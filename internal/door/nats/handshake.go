@@ -11,7 +11,7 @@ import (
 func (c *conn) info() *wire.Info {
 	o := &c.server.options
 	info := &wire.Info{
-		ServerID:   c.server.id,
+		ServerID:   o.ServerID,
 		ServerName: o.ServerName,
 		Version:    wire.Version,
 		Proto:      wire.ProtocolAsyncInfo,

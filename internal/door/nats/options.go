@@ -3,6 +3,7 @@ package nats
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 type Options struct {
 	Router     *router.Router
 	Logger     *slog.Logger
-	ServerName string // defaults to the server's random id
+	ServerID   string // defaults to a random one
+	ServerName string // defaults to ServerID
 
 	// JetStream tells clients that JetStream is served through Router.
 	JetStream bool
@@ -55,10 +57,17 @@ type Options struct {
 	LameDuckDuration time.Duration // 2 min until the last is, grace included
 }
 
-func (o Options) withDefaults(serverID string) Options {
+func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.ServerName = cmp.Or(o.ServerName, serverID)
-	return o.WithDefaultLimits()
+	return o.WithIdentity().WithDefaultLimits()
+}
+
+// WithIdentity returns o with the server's id and name filled in, for what must
+// know them before there is a Server.
+func (o Options) WithIdentity() Options {
+	o.ServerID = cmp.Or(o.ServerID, "N"+rand.Text())
+	o.ServerName = cmp.Or(o.ServerName, o.ServerID)
+	return o
 }
 
 // WithDefaultLimits returns o with each zero limit and period filled in.

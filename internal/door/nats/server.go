@@ -6,7 +6,6 @@ package nats
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"net"
@@ -28,7 +27,6 @@ var (
 // Server serves the NATS client protocol.
 type Server struct {
 	options  Options
-	id       string
 	started  time.Time
 	acceptor *door.Acceptor
 	domain   domainPrefix
@@ -48,8 +46,7 @@ type Server struct {
 
 // New returns a Server that is not yet listening.
 func New(options Options) *Server {
-	s := &Server{id: "N" + rand.Text(), started: time.Now(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
-	s.options = options.withDefaults(s.id)
+	s := &Server{options: options.withDefaults(), started: time.Now(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
 	s.domain = prefixOfDomain(options.JetStreamDomain)
 	s.acceptor = door.NewAcceptor(s.options.Logger, s.serveSocket)
 	return s

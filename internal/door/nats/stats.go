@@ -115,7 +115,7 @@ func (s *Server) Stats() Stats {
 }
 
 // ID returns the server's id, which is new at each start.
-func (s *Server) ID() string { return s.id }
+func (s *Server) ID() string { return s.options.ServerID }
 
 // Started returns when the Server was made.
 func (s *Server) Started() time.Time { return s.started }

@@ -58,7 +58,7 @@ type Service struct {
 func New(o Options) *Service {
 	o.Logger, o.ServerName = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.ServerName, "tribus")
 	s := &Service{options: o, broker: o.Broker, mux: api.NewMux(o.Broker, o.Router, o.Replies)}
-	s.mux.Domain = o.Domain
+	s.mux.Domain, s.mux.ServerName = o.Domain, o.ServerName
 	s.intake = ingest.New(o.Broker, o.Replies, s.mux)
 	s.catalog = newCatalog(o.Broker, o.Router, s.intake, o.Domain)
 	s.follower = follow.New(o.Broker, o.Logger, o.Domain, s.catalog.stream)

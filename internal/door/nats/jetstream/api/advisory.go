@@ -53,5 +53,5 @@ func (x *Mux) audit(r *Request, response []byte) {
 		Subject  string `json:"subject"`
 		Request  string `json:"request,omitempty"`
 		Response string `json:"response"`
-	}{NewEvent("api_audit"), "tribus", client{Account}, r.Subject, string(r.Body), string(response)})
+	}{NewEvent("api_audit"), x.ServerName, client{Account}, r.Subject, string(r.Body), string(response)})
 }

@@ -24,6 +24,8 @@ const Prefix = "$JS.API."
 type Mux struct {
 	// Domain, if it is set before first use, is named in every advisory.
 	Domain string
+	// ServerName, set likewise, is named in audits.
+	ServerName string
 
 	broker  *broker.Broker
 	router  *router.Router
