@@ -216,6 +216,9 @@ func (a *applier) followOptions(t *Topic, r *Record, o *AppendOptions) {
 	if o.WakeAt != 0 {
 		a.addTimer(timer{due: o.WakeAt, topic: t.id, kind: wakeListener, seq: r.Seq})
 	}
+	if len(o.Purge) > 0 {
+		a.purge(t, Filter{string(o.Purge)}, r.Seq)
+	}
 	switch o.Rollup {
 	case RollupSubject:
 		a.shrinkSubject(t, r.Subject, load(a, t.subjects, r.Subject), 1)

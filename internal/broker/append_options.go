@@ -3,6 +3,7 @@ package broker
 import (
 	"time"
 
+	"example.com/tribus/internal/store/segment"
 	"example.com/tribus/internal/store/varint"
 )
 
@@ -50,6 +51,8 @@ type AppendOptions struct {
 	Time int64
 
 	Rollup Rollup
+	// Purge, unless empty, is a subject whose earlier messages are removed if this one is stored.
+	Purge []byte
 	// TTL removes the message that long after it is stored. Ageless exempts it from MaxAge.
 	TTL     time.Duration
 	Ageless bool
@@ -60,21 +63,28 @@ type AppendOptions struct {
 	// ReleaseStaged instead, and is dropped at that time. Of the options above, only ID then counts.
 	HoldUntil int64
 	Staged    bool
+	// Header, unless empty, replaces that of a staged message as it is released.
+	Header []byte
 }
 
 func (o *AppendOptions) validate() error {
 	if o == nil {
 		return nil
 	}
+	if len(o.Header) > segment.MaxHeaderBytes {
+		return ErrTooLarge
+	}
 	return validatePosition(o.Seq, o.Source.Name)
 }
 
-// The first byte of encoded options says which of their four parts follow.
+// The first byte of encoded options says which of their parts follow.
 const (
 	hasID = 1 << iota
 	hasConditions
 	hasConsequences
 	hasHold
+	hasPurge
+	hasHeader
 )
 
 func (o *AppendOptions) parts() (parts byte) {
@@ -89,6 +99,12 @@ func (o *AppendOptions) parts() (parts byte) {
 	}
 	if o.HoldUntil != 0 {
 		parts |= hasHold
+	}
+	if len(o.Purge) > 0 {
+		parts |= hasPurge
+	}
+	if len(o.Header) > 0 {
+		parts |= hasHeader
 	}
 	return parts
 }
@@ -121,6 +137,12 @@ func appendOptions(dst []byte, o *AppendOptions) []byte {
 	if parts&hasHold != 0 {
 		dst = varint.AppendBool(varint.Append(dst, o.HoldUntil), o.Staged)
 	}
+	if parts&hasPurge != 0 {
+		dst = varint.AppendBytes(dst, o.Purge)
+	}
+	if parts&hasHeader != 0 {
+		dst = varint.AppendBytes(dst, o.Header)
+	}
 	return dst
 }
 
@@ -133,7 +155,7 @@ func readOptions(r *varint.Reader, into *AppendOptions) *AppendOptions {
 	if parts == 0 {
 		return &noOptions
 	}
-	o := into
+	o, source := into, into.Source.Name
 	*o = AppendOptions{}
 	if parts&hasID != 0 {
 		o.ID = r.Bytes()
@@ -141,7 +163,12 @@ func readOptions(r *varint.Reader, into *AppendOptions) *AppendOptions {
 	if parts&hasConditions != 0 {
 		o.ExpectLast, o.ExpectLastID = readExpected(r), r.Bytes()
 		o.ExpectLastOnSubject, o.ExpectSubject = readExpected(r), r.Bytes()
-		o.While, o.Source = Seq(r.Uint()), Source{string(r.Bytes()), Seq(r.Uint()), Seq(r.Uint())}
+		o.While = Seq(r.Uint())
+		// A run of messages from one source shares its name, and so allocates once.
+		if name := r.Bytes(); string(name) != source {
+			source = string(name)
+		}
+		o.Source = Source{source, Seq(r.Uint()), Seq(r.Uint())}
 		o.Seq = Seq(r.Uint())
 	}
 	if parts&hasConsequences != 0 {
@@ -150,6 +177,12 @@ func readOptions(r *varint.Reader, into *AppendOptions) *AppendOptions {
 	}
 	if parts&hasHold != 0 {
 		o.HoldUntil, o.Staged = r.Int(), r.Bool()
+	}
+	if parts&hasPurge != 0 {
+		o.Purge = r.Bytes()
+	}
+	if parts&hasHeader != 0 {
+		o.Header = r.Bytes()
 	}
 	return o
 }

@@ -116,6 +116,10 @@ func (b *Broker) commit(add func(*Batch)) Result {
 
 func (b *Batch) refuse(err error) { b.results = append(b.results, Result{Err: err}) }
 
+// Refuse adds a command that does nothing but fail with err, for a caller that must meet its own
+// refusals in order with the broker's.
+func (b *Batch) Refuse(err error) { b.refuse(err) }
+
 func (b *Batch) partFor(s *shard, journaled bool) *part {
 	if b.recent < len(b.parts) && b.parts[b.recent].shard == s && b.parts[b.recent].journaled == journaled {
 		return &b.parts[b.recent]

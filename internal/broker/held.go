@@ -42,10 +42,18 @@ func (a *applier) dropHeld(t *Topic, held Seq) {
 	}
 }
 
+func asReleased(held *Record, o *AppendOptions) Record {
+	r := Record{Message: held.Message, Queue: held.Queue}
+	if len(o.Header) > 0 {
+		r.Header = o.Header
+	}
+	return r
+}
+
 // release moves a held message to its queue.
 func (a *applier) release(t *Topic, held *Record, o *AppendOptions, result *Result) {
 	t.held.Remove(held)
-	r := Record{Message: held.Message, Queue: held.Queue}
+	r := asReleased(held, o)
 	// The listener hears of it after the cursor has moved on.
 	if r.Dialect != message.NATS || t.Config().Announce {
 		r.Subject, r.Header, r.Body = slices.Clone(r.Subject), slices.Clone(r.Header), slices.Clone(r.Body)
@@ -134,13 +142,14 @@ func (a *applier) checkStaged(t *Topic, messages []Staged) error {
 			return err
 		}
 		ahead.onSubject = onSubject[string(r.Subject)]
-		if err := a.checkRoom(t, &r.Message, ahead); err != nil {
+		released := asReleased(r, o)
+		if err := a.checkRoom(t, &released.Message, ahead); err != nil {
 			return err
 		}
 		ids[string(o.ID)] = true
 		onSubject[string(r.Subject)]++
 		ahead.messages++
-		ahead.bytes += r.Size()
+		ahead.bytes += released.Size()
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package jetstream_test
 
 import (
+	"fmt"
 	"testing"
 
 	js "github.com/nats-io/nats.go/jetstream"
@@ -32,4 +33,27 @@ func TestPublishAllocatesNothingPerMessage(t *testing.T) {
 			t.Errorf("%v allocations for %d publishes with the header %q", allocations, messages, header)
 		}
 	}
+}
+
+func TestFastBatchAllocatesNothingPerMessage(t *testing.T) {
+	const messages = 1000
+	f := start(t)
+	f.create(js.StreamConfig{Name: "s", Storage: js.MemoryStorage, Retention: js.InterestPolicy, AllowBatchPublish: true})
+	batch := make([]router.Message, messages)
+	for i := range batch {
+		operation := min(i, 1) + (i+1)/messages
+		batch[i] = router.Message{Subject: []byte("s"), Reply: fmt.Appendf(nil, "_INBOX.b.5.fail.%d.%d.$FI", i+1, operation)}
+	}
+	p := f.router.NewPublisher()
+	allocations := testing.AllocsPerRun(49, func() {
+		for i := range batch {
+			p.Publish(&batch[i])
+		}
+		p.Flush()
+		f.broker.Sync()
+	})
+	if allocations > messages/10 {
+		t.Errorf("%v allocations for a fast batch of %d", allocations, messages)
+	}
+	equal(t, f.state("s").LastSeq, 50*messages)
 }

@@ -24,7 +24,8 @@ var reference = flag.String("reference", "", "run the scripts against the empty 
 //
 // Each line of "ask" is a request: a subject, any headers and a body, with " | " between them. "@"
 // stands for "$JS.API.". "ask batch" reads answers up to a status, and "ask quietly" shows none.
-// "await" takes a stream and a sequence.
+// "await" takes a stream and a sequence. "fast" takes a subject, and has the end of a reply subject
+// in place of a subject on each line. It sends all its lines at once, and shows every answer.
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		f := startScript(t)
@@ -32,6 +33,9 @@ func TestScripts(t *testing.T) {
 			if d.Cmd == "await" {
 				f.awaitSeq(d.CmdArgs[0].Key, must(strconv.ParseUint(d.CmdArgs[1].Key, 10, 64)))
 				return ""
+			}
+			if d.Cmd == "fast" {
+				return f.sendFast(d.CmdArgs[0].Key, d.Input)
 			}
 			var answers strings.Builder
 			for line := range strings.Lines(d.Input) {
@@ -58,16 +62,21 @@ func startScript(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) ask(answers *strings.Builder, line string, batch bool) {
+func parseRequest(line string) *natsgo.Msg {
 	parts := strings.Split(line, " | ")
 	request := natsgo.NewMsg(strings.Replace(parts[0], "@", "$JS.API.", 1))
 	for _, part := range parts[1:] {
-		if name, value, _ := strings.Cut(part, ": "); strings.HasPrefix(name, "Nats-") {
+		if name, value, _ := strings.Cut(part, ": "); strings.HasPrefix(name, "Nats-") || strings.HasPrefix(name, "Tribus-") {
 			request.Header.Add(name, value)
 		} else {
 			request.Data = []byte(part)
 		}
 	}
+	return request
+}
+
+func (f *fixture) ask(answers *strings.Builder, line string, batch bool) {
+	request := parseRequest(line)
 	request.Reply = f.nc.NewInbox()
 	sub := must(f.nc.SubscribeSync(request.Reply))
 	check(f.t, f.nc.PublishMsg(request))

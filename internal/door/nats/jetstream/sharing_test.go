@@ -77,7 +77,7 @@ func TestOtherDoorsTopicsAreNotListed(t *testing.T) {
 	equal(t, f.names(js.WithStreamListSubject(">")), "[mine]")
 	equal(t, f.names(js.WithStreamListSubject("orders")), "[orders]")
 	account := must(f.AccountInfo(f.ctx))
-	equal(t, fmt.Sprint(account.Streams, account.Store, account.ReservedStore, account.API.Level), "1 38 1000 2")
+	equal(t, fmt.Sprint(account.Streams, account.Store, account.ReservedStore, account.API.Level), "1 38 1000 4")
 	if _, err := f.Stream(f.ctx, "hidden"); !errors.Is(err, js.ErrStreamNotFound) {
 		t.Errorf("an internal topic: %v", err)
 	}

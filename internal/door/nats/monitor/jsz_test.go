@@ -46,7 +46,7 @@ func TestJetStreamEndpoints(t *testing.T) {
 	f := startWithStreams(t)
 	const account, orders = " account_details.0.", " account_details.0.stream_detail.1."
 	for target, pairs := range map[string]string{
-		"/varz": `jetstream.stats.storage=120 jetstream.stats.api.level=2 jetstream.config.sync_always=true`,
+		"/varz": `jetstream.stats.storage=120 jetstream.stats.api.level=4 jetstream.config.sync_always=true`,
 		"/jsz":  `streams=2 consumers=1 messages=4 storage=120 reserved_storage=5000 accounts=1 total=1 account_details=null disabled=null`,
 
 		"/jsz?accounts=true":          account + `name="$G"` + account + `storage=120` + account + `stream_detail=null`,

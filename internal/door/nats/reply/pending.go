@@ -12,6 +12,12 @@ type Answerer interface {
 	AppendAnswer(dst, note []byte, r *broker.Result) (body []byte, send bool)
 }
 
+// Narrator answers a command with any number of messages.
+type Narrator interface {
+	// Narrate sends them through out. It runs under the same rules as [Answerer.AppendAnswer].
+	Narrate(out *router.Publisher, to []byte, r *broker.Result)
+}
+
 // Pending is what one connection has asked for since its last Flush. It copies whatever it is given.
 type Pending struct {
 	// Batch takes the commands. The Gatherer submits it.
@@ -30,8 +36,9 @@ type Pending struct {
 }
 
 type answer struct {
-	// by is nil if the note is the answer.
+	// by and narrator are both nil if the note is the answer.
 	by                      Answerer
+	narrator                Narrator
 	command                 int32
 	subjectBytes, noteBytes int32
 }
@@ -49,8 +56,14 @@ func (p *Pending) Answer(to []byte, a Answerer, note []byte) {
 // Observe is Answer for an a that must see the result even if to is empty.
 func (p *Pending) Observe(to []byte, a Answerer) { p.add(to, a, nil) }
 
+// Narrate has n answer the command that was last added to the Batch.
+func (p *Pending) Narrate(to []byte, n Narrator) {
+	p.add(to, nil, nil)
+	p.answers[len(p.answers)-1].narrator = n
+}
+
 func (p *Pending) add(to []byte, a Answerer, note []byte) {
-	p.answers = append(p.answers, answer{a, int32(p.Batch.Len() - 1), int32(len(to)), int32(len(note))})
+	p.answers = append(p.answers, answer{a, nil, int32(p.Batch.Len() - 1), int32(len(to)), int32(len(note))})
 	p.arena = append(append(p.arena, to...), note...)
 }
 
@@ -88,6 +101,10 @@ func (p *Pending) sendAnswers() {
 		end := a.subjectBytes + a.noteBytes
 		m := router.Message{Subject: arena[:a.subjectBytes], Body: arena[a.subjectBytes:end]}
 		arena = arena[end:]
+		if a.narrator != nil {
+			a.narrator.Narrate(p.out, m.Subject, &results[a.command])
+			continue
+		}
 		if a.by != nil {
 			body, send := a.by.AppendAnswer(p.body[:0], m.Body, &results[a.command])
 			if !send || len(m.Subject) == 0 {

@@ -7,7 +7,7 @@ import (
 
 // Version is the nats-server version that Tribus advertises. Clients choose
 // features by it, so it is a promise and not Tribus's own version.
-const Version = "2.12.0"
+const Version = "2.14.0"
 
 // ProtocolAsyncInfo is the protocol level whose clients accept an INFO at any
 // time. It is the highest there is.

@@ -8,7 +8,7 @@ import (
 )
 
 // Level is the API level whose features exist. It goes with [wire.Version].
-const Level = 2
+const Level = 4
 
 // Account is the name of the only account.
 const Account = wire.GlobalAccount

@@ -37,6 +37,8 @@ type consumer struct {
 	highestAck atomic.Uint64
 	// awaitedFlow numbers the flow control request that is unanswered, or is zero.
 	awaitedFlow atomic.Uint64
+	// flowAckLimit is the highest sequence that the answer to that request can acknowledge.
+	flowAckLimit atomic.Uint64
 
 	mu       sync.Mutex // is held for a whole turn, and guards the rest
 	ended    bool

@@ -40,9 +40,13 @@ func (p *push) reviewWindow() {
 
 func (p *push) fillWindow(size int) {
 	w := &p.window
-	if w.usedBytes += size; w.request != nil || w.usedBytes <= w.limit/2 {
-		return
+	if w.usedBytes += size; w.request == nil && w.usedBytes > w.limit/2 {
+		p.requestFlow()
 	}
+}
+
+func (p *push) requestFlow() {
+	w := &p.window
 	// The number is random, so that an answer to an earlier consumer of this name does not count.
 	number := uint64(rand.Uint32()) + 1
 	p.awaitedFlow.Store(number)
@@ -52,14 +56,30 @@ func (p *push) fillWindow(size int) {
 	p.out.Send(request)
 }
 
-func (s *Service) handleFlowAnswer(_ *router.Publisher, m *router.Message) bool {
+func (s *Service) handleFlowAnswer(p *router.Publisher, m *router.Message) bool {
 	dot := bytes.LastIndexByte(m.Subject, '.')
 	c := s.registry.find(m.Subject[len(flowPrefix):dot])
 	if c == nil {
 		return false
 	}
-	if number, err := strconv.ParseUint(string(m.Subject[dot+1:]), 10, 64); err == nil && c.awaitedFlow.CompareAndSwap(number, 0) {
-		c.kick()
+	number, err := strconv.ParseUint(string(m.Subject[dot+1:]), 10, 64)
+	if err != nil || number == 0 || number != c.awaitedFlow.Load() {
+		return true
+	}
+	if answer := (flowAnswer{c, number}); !s.ackByFlow(p, answer, m) {
+		answer.openWindow()
 	}
 	return true
+}
+
+// flowAnswer is the answer to a consumer's request with this number.
+type flowAnswer struct {
+	to     *consumer
+	number uint64
+}
+
+func (a flowAnswer) openWindow() {
+	if a.to.awaitedFlow.CompareAndSwap(a.number, 0) {
+		a.to.kick()
+	}
 }

@@ -79,7 +79,7 @@ func (c *consumer) ackFloor(i *info, state broker.GroupState) sequences {
 		floor = sequences{Consumer: state.OldestNumber - 1, Stream: state.OldestInFlight - 1}
 		if floor.Consumer == c.settled.Consumer && !c.lastDelivery.IsZero() {
 			floor.Stream = min(floor.Stream, c.settled.Stream)
-		} else if acked := broker.Seq(c.highestAck.Load()); i.Config.AckPolicy == spec.AckAll && acked > 0 {
+		} else if acked := broker.Seq(c.highestAck.Load()); i.Config.AckPolicy.Cumulative() && acked > 0 {
 			floor.Stream = min(floor.Stream, acked)
 		}
 	}

@@ -38,7 +38,8 @@ func (p *push) prepare() {
 	}
 }
 
-func (p *push) demand(*broker.Outlook) int {
+func (p *push) demand(o *broker.Outlook) int {
+	p.askForAcks(o, p.config.Load().MaxAckPending)
 	switch {
 	case p.window.full():
 	case p.now.Before(p.rate.resumeAt):
@@ -51,7 +52,7 @@ func (p *push) demand(*broker.Outlook) int {
 	return 0
 }
 
-func (p *push) offer(_ *broker.Delivery, m *router.Message) bool {
+func (p *push) offer(d *broker.Delivery, m *router.Message) bool {
 	size := sizeOf(m)
 	if p.window.full() || p.out.Congested(p.subject) || !p.rate.admits(size, p.now, p.group.Topic()) {
 		return false
@@ -62,6 +63,7 @@ func (p *push) offer(_ *broker.Delivery, m *router.Message) bool {
 	}
 	p.quietSince = p.now
 	if p.window.limit > 0 {
+		p.flowAckLimit.Store(uint64(d.Seq))
 		p.fillWindow(len(p.subject) + size)
 	}
 	return true
@@ -78,6 +80,9 @@ func (p *push) conclude(bool) {
 			p.sendHeartbeat(p.subject)
 		} else {
 			p.sendHeartbeat(p.subject, field{"Nats-Consumer-Stalled", string(p.window.request)})
+		}
+		if o, err := p.outlook(); err == nil {
+			p.askForAcks(&o, 1)
 		}
 	}
 	p.waits.until(p.quietSince.Add(interval))

@@ -28,7 +28,7 @@ func (s *Service) checkNew(t *broker.Topic, stream *api.StreamConfig, config *sp
 	switch workQueue := stream.Retention == api.WorkQueueRetention; {
 	case t.State().Groups >= limit && len(s.registry.of(t)) >= limit:
 		return api.ErrTooManyConsumers
-	case workQueue && config.AckPolicy != spec.AckExplicit:
+	case workQueue && config.AckPolicy != spec.AckExplicit && config.AckPolicy != spec.AckFlowControl:
 		return errWorkQueueAcks
 	case workQueue && config.DeliverPolicy != spec.DeliverAll:
 		return errWorkQueueStart

@@ -26,7 +26,8 @@ import (
 //	publish SUBJECT... [size=N] [key=K]
 //	pull [inbox=NAME] [raw]                raw sends the input as it is
 //	answer SEQ...                          the input, an ack if there is none, is confirmed
-//	api SUBJECT [quiet], info, flow        flow answers the last flow control request
+//	api SUBJECT [quiet], info, flow [last=SEQ]
+//	                                       flow answers the last flow control request
 //	sub SUBJECT [queue=Q], unsub SUBJECT, congest, drain, advance D, restart, crash
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -127,7 +128,11 @@ func (s *script) run(command, input string) {
 			s.publish(received{subject: s.replies[seq], reply: "confirmed", body: input})
 		}
 	case "flow":
-		s.publish(received{subject: s.replies["flow"]})
+		answer := received{subject: s.replies["flow"]}
+		if last := s.named["last"]; last != "" {
+			answer.header = "NATS/1.0\r\nNats-Last-Consumer: " + last + "\r\nNats-Last-Stream: " + last + "\r\n\r\n"
+		}
+		s.publish(answer)
 	case "sub":
 		s.subscribe(s.words[0], s.named["queue"])
 	case "unsub":

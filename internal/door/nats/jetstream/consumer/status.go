@@ -61,6 +61,6 @@ func (c *consumer) sendHeartbeat(to []byte, more ...field) {
 	if o.Remaining > 0 || last < o.Passed {
 		last = o.Passed
 	}
-	fields := []field{{"Nats-Last-Consumer", o.Deliveries}, {"Nats-Last-Stream", last}}
+	fields := []field{{"Nats-Last-Consumer", o.Deliveries}, {lastStreamHeader, last}}
 	c.out.Send(statusHeartbeat.message(to, append(fields, more...)...))
 }

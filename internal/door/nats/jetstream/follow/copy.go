@@ -79,6 +79,9 @@ func (c *copier) convert(r *broker.Record) (message.Message, broker.AppendOption
 	m.Header = c.header
 
 	o := c.target.Copied(&m)
+	if c.target.Config.AllowRollup {
+		o.Purge = ingest.EndedSchedule(&m)
+	}
 	if c.mirror {
 		o.Seq, o.Time = r.Seq, r.Time
 	} else if c.target.Config.AllowCounter {

@@ -21,8 +21,9 @@ import (
 // in memory. The commit releases them all in one command.
 
 const (
-	maxBatchMessages = 1000
-	maxBatchIDBytes  = 64
+	maxBatchMessages          = 1000
+	maxAtomicBatches          = 1000
+	maxAtomicBatchesPerStream = 50
 	// maxBatchKeptBytes bounds the subjects, ids and increments that a batch keeps in memory.
 	maxBatchKeptBytes = 512 << 10
 	// stagedLifetime is when the broker drops the parts of a batch that was never committed.
@@ -36,7 +37,8 @@ type batch struct {
 	keptBytes int
 	// refusal is the first fault in a part's headers, of which the publisher hears at the commit.
 	refusal error
-	idle    *time.Timer
+	// lastHeader is that of the latest part, in case it turns out to be the last.
+	lastHeader []byte
 }
 
 type part struct {
@@ -69,27 +71,27 @@ func (in *Intake) publishInBatch(pending *reply.Pending, s *Stream, m message.Me
 		return errBatchSeqMissing
 	}
 
-	key, commits := batchKey{s.Topic, string(d.batchID)}, len(d.batchCommit) > 0
-	in.batches.mu.Lock()
-	defer in.batches.mu.Unlock()
-	b, err := in.batches.find(key, seq, func() { in.abandoned(s, key.id, "timeout") })
+	id := string(d.batchID)
+	in.atomic.mu.Lock()
+	defer in.atomic.mu.Unlock()
+	b, err := in.findAtomic(s, id, d.sizeAt(seq), seq)
 	if err != nil {
 		return err
 	}
 	if reason, err := b.checkNext(&m, &d, seq); err != nil {
-		in.batches.remove(key)
-		in.abandoned(s, key.id, reason)
+		in.atomic.remove(s.Topic, id, b)
+		in.abandoned(s, id, reason)
 		return err
 	}
 
+	if d.endsBatch() {
+		b.markLast()
+		in.commitLater(pending, s, id, b, replyTo)
+		return nil
+	}
 	p := b.add(s, &m, &d)
-	if commits {
-		in.batches.remove(key)
-		to := slices.Clone(replyTo)
-		pending.Later(b.keptBytes, func(out *router.Publisher) {
-			result := in.commit(s, b)
-			s.acknowledge(out, to, fmt.Appendf(nil, `,"batch":%s,"count":%d`, api.Encode(key.id), seq), &result)
-		})
+	if len(d.batchCommit) > 0 {
+		in.commitLater(pending, s, id, b, replyTo)
 		replyTo = nil
 	}
 	if b.refusal != nil || p.increment != nil {
@@ -101,16 +103,58 @@ func (in *Intake) publishInBatch(pending *reply.Pending, s *Stream, m message.Me
 	return nil
 }
 
+// endsBatch reports whether a publish only commits its batch, and is not itself to be stored.
+func (d *directives) endsBatch() bool { return string(d.batchCommit) == "eob" }
+
+// sizeAt is how many messages a batch holds once it has the publish with this sequence.
+func (d *directives) sizeAt(seq uint64) uint64 {
+	if d.endsBatch() && seq > 0 {
+		return seq - 1
+	}
+	return seq
+}
+
+// findAtomic returns the batch that a part belongs to, and opens one for a first part.
+func (in *Intake) findAtomic(s *Stream, id string, size, seq uint64) (*batch, error) {
+	switch b, found := in.atomic.find(s.Topic, []byte(id)); {
+	case found:
+		return b, nil
+	case size > maxBatchMessages:
+		return nil, errBatchTooLarge
+	case seq != 1:
+		return nil, errBatchIncomplete
+	case !in.atomic.hasRoom(s.Topic):
+		return nil, errTooManyBatches
+	}
+	b := &batch{subjects: map[string]bool{}}
+	in.atomic.add(s.Topic, id, b, func() { in.abandoned(s, id, "timeout") })
+	return b, nil
+}
+
+func (in *Intake) commitLater(pending *reply.Pending, s *Stream, id string, b *batch, replyTo []byte) {
+	in.atomic.remove(s.Topic, id, b)
+	to := slices.Clone(replyTo)
+	pending.Later(b.keptBytes, func(out *router.Publisher) {
+		result := in.commit(s, b)
+		s.acknowledge(out, to, batchNote(id, uint64(len(b.parts))), &result)
+	})
+}
+
+// batchNote is what the last ack of a batch adds to an ordinary one.
+func batchNote(id string, count uint64) []byte {
+	return fmt.Appendf(nil, `,"batch":%s,"count":%d`, api.Encode(id), count)
+}
+
 // checkNext returns what ends a batch at once, with the reason for its advisory if it has one.
 func (b *batch) checkNext(m *message.Message, d *directives, seq uint64) (reason string, err error) {
 	switch {
-	case len(d.batchCommit) > 0 && string(d.batchCommit) != "1":
+	case len(d.batchCommit) > 0 && string(d.batchCommit) != "1" && !d.endsBatch():
 		return "", errBatchCommit
 	case api.RequiresHigherLevel(m.Header):
 		return "unsupported", api.ErrRequiredLevel
-	case seq != uint64(len(b.parts))+1:
+	case seq != uint64(len(b.parts))+1 || d.sizeAt(seq) == 0:
 		return "incomplete", errBatchIncomplete
-	case seq > maxBatchMessages || b.keptBytes > maxBatchKeptBytes:
+	case d.sizeAt(seq) > maxBatchMessages || b.keptBytes > maxBatchKeptBytes:
 		return "large", errBatchTooLarge
 	}
 	return "", nil
@@ -122,14 +166,26 @@ func (b *batch) add(s *Stream, m *message.Message, d *directives) *part {
 	if b.refusal == nil {
 		b.refusal = cmp.Or(s.direct(m, d, o), b.checkAgainstEarlier(m.Subject, o))
 	}
-	o.ID, o.ExpectSubject, o.ExpectLastID = slices.Clone(o.ID), slices.Clone(o.ExpectSubject), nil
-	b.keptBytes += len(m.Subject) + len(o.ID) + len(o.ExpectSubject)
+	o.ID, o.ExpectSubject, o.Purge, o.ExpectLastID = slices.Clone(o.ID), slices.Clone(o.ExpectSubject), slices.Clone(o.Purge), nil
+	b.keptBytes += len(m.Subject) + len(o.ID) + len(o.ExpectSubject) + len(o.Purge)
 	if s.Config.AllowCounter {
 		p.increment = &message.Message{Subject: slices.Clone(m.Subject), Header: slices.Clone(m.Header)}
 		b.keptBytes += len(m.Header)
 	}
+	b.lastHeader = append(b.lastHeader[:0], m.Header...)
 	b.parts, b.subjects[string(m.Subject)] = append(b.parts, p), true
 	return p
+}
+
+// markLast gives the last part the commit header, by which readers know the end of a batch.
+func (b *batch) markLast() {
+	last := b.parts[len(b.parts)-1]
+	marked := header.From(nil, &message.Message{Header: b.lastHeader}).Add(header.BatchCommit, "1").End()
+	if last.increment != nil {
+		last.increment.Header = marked
+	} else {
+		last.options.Header = marked
+	}
 }
 
 // checkAgainstEarlier refuses a condition or a rollup that an earlier part would affect.

@@ -159,7 +159,11 @@ func (in *Intake) increment(pending *reply.Pending, s *Stream, m *message.Messag
 		defer turn.Unlock()
 		for {
 			if total, result := in.tryIncrement(s, own); !Overtaken(result.Err) {
-				s.acknowledge(out, to, fmt.Appendf(nil, `,"val":%q`, total), &result)
+				var note []byte
+				if !result.Duplicate {
+					note = fmt.Appendf(nil, `,"val":%q`, total)
+				}
+				s.acknowledge(out, to, note, &result)
 				return
 			}
 		}

@@ -12,7 +12,13 @@ var (
 	errSubjectWithoutSeq = api.NewError(400, 10193, "missing sequence for expected last sequence per subject")
 	errSourceHeader      = api.NewError(400, 10227, "message stream source header is not allowed")
 	errDelay             = api.NewError(400, 10003, "invalid delay: %s")
-	errFastBatch         = api.NewError(400, 10205, "batch publish is disabled")
+
+	errFastDisabled    = api.NewError(400, 10205, "batch publish is disabled")
+	errFastPattern     = api.NewError(400, 10206, "batch publish pattern is invalid")
+	errFastID          = api.NewError(400, 10207, "batch publish ID is invalid")
+	errFastUnknown     = api.NewError(400, 10208, "batch publish ID unknown")
+	errTooManyFast     = api.NewError(429, 10211, "batch publish too many inflight")
+	errFastUnsupported = api.NewError(400, 10003, "%s in a fast batch is not supported")
 
 	errCountersDisabled = api.NewError(400, 10168, "message counters is disabled")
 	errIncrementMissing = api.NewError(400, 10169, "message counter increment is missing")

@@ -17,17 +17,25 @@ type Intake struct {
 	broker   *broker.Broker
 	replies  *reply.Gatherer
 	mux      *api.Mux
-	batches  openBatches
+	atomic   openBatches[*batch]
+	fast     openBatches[*fastBatch]
 	counters counterLocks
 }
 
 // New returns an Intake, which must be closed.
 func New(b *broker.Broker, replies *reply.Gatherer, mux *api.Mux) *Intake {
-	return &Intake{broker: b, replies: replies, mux: mux}
+	return &Intake{
+		broker: b, replies: replies, mux: mux,
+		atomic: openBatches[*batch]{maxTotal: maxAtomicBatches, maxPerStream: maxAtomicBatchesPerStream},
+		fast:   openBatches[*fastBatch]{maxTotal: maxFastBatches, maxPerStream: maxFastBatchesPerStream},
+	}
 }
 
-// Close forgets the atomic batches that are open.
-func (in *Intake) Close() { in.batches.close() }
+// Close forgets the batches that are open.
+func (in *Intake) Close() {
+	in.atomic.close()
+	in.fast.close()
+}
 
 // Publish stores a message that a stream has captured, and has it acknowledged. It is for a router
 // handler. An ordinary publish allocates nothing and takes no lock.
@@ -41,8 +49,8 @@ func (in *Intake) Publish(p *router.Publisher, s *Stream, published *router.Mess
 	switch {
 	case s.Config.Sealed:
 		err = api.ErrSealed
-	case bytes.HasSuffix(replyTo, []byte(".$FI")):
-		err = errFastBatch
+	case bytes.HasSuffix(published.Reply, []byte(fastSuffix)):
+		err = in.publishFast(pending, s, &m, published.Reply)
 	case len(m.Header) > 0 || s.Config.AllowCounter:
 		err = in.publishDirected(pending, s, &m, replyTo)
 	default:
@@ -54,7 +62,8 @@ func (in *Intake) Publish(p *router.Publisher, s *Stream, published *router.Mess
 	}
 }
 
-func (in *Intake) publishDirected(pending *reply.Pending, s *Stream, m *message.Message, replyTo []byte) error {
+// admit checks the size of a message, and may give it a new header block.
+func (s *Stream) admit(m *message.Message) error {
 	if header.HasStatus(m.Header) {
 		// A consumer would take the message for one of the server's own.
 		m.Header = header.From(nil, m).End()
@@ -64,6 +73,13 @@ func (in *Intake) publishDirected(pending *reply.Pending, s *Stream, m *message.
 	}
 	if len(m.Header) > math.MaxUint16 {
 		return errHeaderTooLarge
+	}
+	return nil
+}
+
+func (in *Intake) publishDirected(pending *reply.Pending, s *Stream, m *message.Message, replyTo []byte) error {
+	if err := s.admit(m); err != nil {
+		return err
 	}
 	var d directives
 	d.read(m)

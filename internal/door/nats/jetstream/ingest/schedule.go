@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,9 @@ import (
 	"example.com/tribus/internal/message"
 	"example.com/tribus/internal/subject"
 )
+
+// purgeSchedule, as a message's Nats-Schedule-Next, says that its Nats-Scheduler will not fire again.
+const purgeSchedule = "purge"
 
 var cronParser = cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
@@ -69,8 +73,44 @@ func (s *Stream) directSchedule(m *message.Message, d *directives, o *broker.App
 		o.WakeAt, o.Rollup = wakeTime(at), broker.RollupSubject
 	}
 	if anySet(d.scheduler, d.scheduleNext) {
-		return errScheduler
+		return s.directCancel(m, d, o)
 	}
+	return nil
+}
+
+func (d *directives) endsSchedule(m *message.Message) bool {
+	return string(d.scheduleNext) == purgeSchedule && subject.IsLiteralBytes(d.scheduler) && !slices.Equal(d.scheduler, m.Subject)
+}
+
+// EndedSchedule returns the subject of the schedule that a stored message cancelled or was the last of, or nil.
+func EndedSchedule(m *message.Message) []byte {
+	var d directives
+	if d.read(m); d.endsSchedule(m) {
+		return d.scheduler
+	}
+	return nil
+}
+
+// directCancel has a message remove the schedule on another subject, in the same step that stores it.
+func (s *Stream) directCancel(m *message.Message, d *directives, o *broker.AppendOptions) error {
+	switch {
+	case !d.endsSchedule(m):
+		return errScheduler
+	case !s.Config.AllowSchedules:
+		return errSchedulesDisabled
+	}
+	var ordinary bool
+	err := s.Topic.GetLast(broker.Filter{string(d.scheduler)}, func(r *broker.Record) {
+		pattern, _ := r.Get(header.Schedule)
+		ordinary = len(pattern) == 0
+	})
+	switch {
+	case ordinary:
+		return errScheduler
+	case err != nil && !errors.Is(err, broker.ErrNoMessage):
+		return err
+	}
+	o.Purge = d.scheduler
 	return nil
 }
 
@@ -135,7 +175,7 @@ func (s *Stream) produce(schedule *broker.Record, d *directives, next time.Time,
 	if repeats {
 		block = block.Add(header.ScheduleNext, next.Format(time.RFC3339Nano))
 	} else {
-		block = block.Add(header.ScheduleNext, "purge")
+		block = block.Add(header.ScheduleNext, purgeSchedule)
 	}
 	if len(d.scheduleTTL) > 0 {
 		block = block.AddBytes(header.TTL, d.scheduleTTL)

@@ -58,7 +58,7 @@ func (s *Stream) AppendAnswer(dst, note []byte, r *broker.Result) ([]byte, bool)
 	}
 	dst = strconv.AppendUint(append(dst, s.ackPrefix...), uint64(r.Seq), 10)
 	if r.Duplicate {
-		return append(dst, `,"duplicate": true}`...), true
+		dst = append(dst, `,"duplicate": true`...)
 	}
 	return append(append(dst, note...), '}'), true
 }

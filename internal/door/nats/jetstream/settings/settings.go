@@ -162,14 +162,16 @@ func completePlacement(c *api.StreamConfig) error {
 }
 
 func refuseUnsupported(c *api.StreamConfig) error {
-	return firstBroken(
-		rule{c.AllowBatched, invalid("allow_batched is not supported: it needs API level 4")},
-		rule{c.FirstSeq > MaxSeq, invalid("first_seq above %d is not supported", MaxSeq)},
-	)
+	if c.FirstSeq > MaxSeq {
+		return invalid("first_seq above %d is not supported", MaxSeq)
+	}
+	return nil
 }
 
 func requiredLevel(c *api.StreamConfig) int {
 	switch {
+	case c.AllowBatched:
+		return 4
 	case c.AllowCounter || c.AllowAtomic || c.AllowSchedules || c.PersistMode == api.AsyncPersist:
 		return 2
 	case c.AllowMsgTTL:

@@ -70,6 +70,7 @@ func (r Rules) completeMirror(c *api.StreamConfig) error {
 		rule{len(c.Sources) > 0, api.NewError(400, 10031, "stream mirrors can not also contain other sources")},
 		rule{c.AllowCounter, api.NewError(400, 10173, "stream mirrors can not also calculate counters")},
 		rule{c.AllowAtomic, api.NewError(400, 10198, "stream mirrors can not also use atomic publishing")},
+		rule{c.AllowBatched, api.NewError(400, 10209, "stream mirrors can not also use batch publishing")},
 		rule{c.AllowSchedules, api.NewError(400, 10186, "stream mirrors can not also schedule messages")},
 		rule{c.DeleteMarkerTTL > 0, invalid("subject delete markers forbidden on mirrors")},
 	); err != nil {
@@ -118,7 +119,7 @@ func within(inner, outer string) bool {
 
 func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originErrors, clash func(a, b string) bool) error {
 	if err := firstBroken(
-		rule{s.Consumer != nil, invalid("%s setting consumer is not supported: it needs API level 4", errs.kind)},
+		rule{s.Consumer != nil, invalid("%s setting consumer is not supported", errs.kind)},
 		rule{len(s.Transforms) > maxSources, invalid("more than %d subject transforms are not supported", maxSources)},
 		rule{s.FilterSubject != "" && len(s.Transforms) > 0, errs.twoFilters},
 	); err != nil {

@@ -95,7 +95,9 @@ func (c *Config) Equal(other *Config) bool { return bytes.Equal(api.Encode(c), a
 // StampLevel records in the metadata which API level the config needs.
 func (c *Config) StampLevel() {
 	level := 0
-	if !c.PausedUntil().IsZero() || c.PriorityPolicy != NoPriority {
+	if c.AckPolicy == AckFlowControl {
+		level = 4
+	} else if !c.PausedUntil().IsZero() || c.PriorityPolicy != NoPriority {
 		level = 1
 	}
 	c.Metadata = api.StoredMetadata(c.Metadata, level)

@@ -12,6 +12,7 @@ const (
 	defaultMaxAckPending = 1000
 	defaultMaxWaiting    = 512
 	defaultPinTimeout    = 2 * time.Minute
+	flowAckHeartbeat     = time.Second
 	// DefaultInactiveThreshold is that of a consumer which is not durable.
 	DefaultInactiveThreshold = 5 * time.Second
 )
@@ -23,7 +24,7 @@ func (c *Config) FillDefaults(stream *api.StreamConfig, maxAckPending int, pedan
 	c.DeliverPolicy = cmp.Or(c.DeliverPolicy, DeliverAll)
 	c.AckPolicy = cmp.Or(c.AckPolicy, AckNone)
 	c.ReplayPolicy = cmp.Or(c.ReplayPolicy, ReplayInstant)
-	if c.AckWait == 0 && c.AckPolicy != AckNone {
+	if c.AckWait == 0 && c.AckPolicy.answersEach() {
 		c.AckWait = defaultAckWait
 	}
 	if pedantic {
@@ -50,6 +51,9 @@ func (c *Config) FillDefaults(stream *api.StreamConfig, maxAckPending int, pedan
 	}
 	if len(c.Backoff) > 0 {
 		c.AckWait = c.Backoff[0]
+	}
+	if c.AckPolicy == AckFlowControl && !pedantic {
+		c.FlowControl, c.Heartbeat = true, flowAckHeartbeat
 	}
 	return nil
 }

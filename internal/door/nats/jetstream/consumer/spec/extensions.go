@@ -35,7 +35,7 @@ func (c *Config) extensionFault(key, value string) string {
 		if !subject.IsLiteral(value) || value[0] == '$' {
 			return `needs a subject without wildcards that does not begin with "$"`
 		}
-		if c.AckPolicy == AckNone {
+		if !c.AckPolicy.answersEach() {
 			return `needs ack_policy "explicit" or "all"`
 		}
 	case key == orderByKey:

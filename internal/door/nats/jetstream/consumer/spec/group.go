@@ -3,10 +3,14 @@ package spec
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/nats/jetstream/api"
 )
+
+// endlessLease is for a subscriber that gets a message again only by resetting its consumer.
+const endlessLease = 100 * 365 * 24 * time.Hour
 
 // ForBroker returns the settings of the group that is a valid config's consumer.
 func (c *Config) ForBroker() broker.GroupConfig {
@@ -17,10 +21,13 @@ func (c *Config) ForBroker() broker.GroupConfig {
 	if c.AckPolicy == AckNone {
 		return g
 	}
-	if g.Acks = broker.AckEach; c.AckPolicy == AckAll {
+	if g.Acks = broker.AckEach; c.AckPolicy.Cumulative() {
 		g.Acks = broker.AckThrough
 	}
 	g.AckWait, g.Backoff = c.AckWait, c.Backoff
+	if c.AckPolicy == AckFlowControl {
+		g.AckWait = endlessLease
+	}
 	g.MaxAttempts, g.MaxInFlight = max(c.MaxDeliver, 0), max(c.MaxAckPending, 0)
 	g.DeadLetterTopic = c.Metadata[DeadLetterKey]
 	if order := c.Metadata[orderByKey]; order == orderBySubject {

@@ -31,7 +31,7 @@ const (
 	AckNone        AckPolicy = "none"
 	AckAll         AckPolicy = "all"
 	AckExplicit    AckPolicy = "explicit"
-	ackFlowControl AckPolicy = "flow_control"
+	AckFlowControl AckPolicy = "flow_control"
 
 	ReplayInstant  ReplayPolicy = "instant"
 	ReplayOriginal ReplayPolicy = "original"
@@ -46,6 +46,12 @@ const (
 	Update         Action = "update"
 )
 
+// Cumulative reports whether an ack also covers every earlier message.
+func (p AckPolicy) Cumulative() bool { return p == AckAll || p == AckFlowControl }
+
+// answersEach reports whether a subscriber answers deliveries, which can therefore time out or fail.
+func (p AckPolicy) answersEach() bool { return p == AckAll || p == AckExplicit }
+
 // UnmarshalJSON refuses an unknown value.
 func (p *DeliverPolicy) UnmarshalJSON(data []byte) error {
 	if string(data) == `"undefined"` {
@@ -57,7 +63,7 @@ func (p *DeliverPolicy) UnmarshalJSON(data []byte) error {
 
 // UnmarshalJSON refuses an unknown value.
 func (p *AckPolicy) UnmarshalJSON(data []byte) error {
-	return api.DecodeChoice(data, p, AckNone, AckAll, AckExplicit, ackFlowControl)
+	return api.DecodeChoice(data, p, AckNone, AckAll, AckExplicit, AckFlowControl)
 }
 
 // UnmarshalJSON refuses an unknown value.

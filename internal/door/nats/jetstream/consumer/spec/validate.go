@@ -64,10 +64,29 @@ func (c *Config) checkAcks() error {
 		return badRequest(10184, "consumer backoff needs to be positive")
 	case c.AckWait < 0:
 		return badRequest(10183, "consumer ack wait needs to be positive")
-	case c.AckPolicy == ackFlowControl:
-		return ErrRefused.With(`ack_policy "flow_control" is not supported`)
+	case c.AckPolicy == AckFlowControl:
+		return c.checkFlowAcks()
 	case c.MaxDeliver != api.Unlimited && len(c.Backoff) > c.MaxDeliver:
 		return badRequest(10116, "max deliver is required to be > length of backoff values")
+	}
+	return nil
+}
+
+func (c *Config) checkFlowAcks() error {
+	const needs = "flow control ack policy requires "
+	switch {
+	case !c.IsPush():
+		return badRequest(10218, needs+"a push based consumer")
+	case !c.FlowControl:
+		return badRequest(10219, needs+"flow control")
+	case c.Heartbeat != flowAckHeartbeat:
+		return api.ErrInvalidConfig.With("flow control ack policy heartbeat needs to be 1s")
+	case c.MaxAckPending <= 0:
+		return badRequest(10220, needs+"max ack pending")
+	case c.AckWait != 0 || len(c.Backoff) > 0:
+		return badRequest(10221, needs+"unset ack wait")
+	case c.MaxDeliver > 0:
+		return badRequest(10222, needs+"unset max deliver")
 	}
 	return nil
 }
