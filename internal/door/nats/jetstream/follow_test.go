@@ -128,3 +128,29 @@ func TestExternalOriginIsCopiedOnlyFromTheOwnDomain(t *testing.T) {
 	_, err := f.CreateStream(f.ctx, js.StreamConfig{Name: "self", Mirror: &js.StreamSource{Name: "self", Domain: "here"}})
 	expectCode(t, err, 10052, "detected cycle")
 }
+
+func TestNewInterestOriginKeepsItsFirstMessage(t *testing.T) {
+	f := start(t)
+	f.create(js.StreamConfig{Name: "copy", Sources: []*js.StreamSource{{Name: "origin"}}})
+	for round := 1; round <= 30; round++ {
+		f.create(js.StreamConfig{Name: "origin", Retention: js.InterestPolicy})
+		equal(t, len(f.broker.Topic("origin").Groups("jetstream-source")), 1)
+		f.fill("origin", round, round)
+		f.awaitSeq("copy", uint64(round))
+		check(t, f.DeleteStream(f.ctx, "origin"))
+	}
+}
+
+func TestSourcesThatWouldPassAMessageRoundForEver(t *testing.T) {
+	f := start(t)
+	source := func(name, origin, filter string) js.StreamConfig {
+		return js.StreamConfig{Name: name, Subjects: []string{name}, Sources: []*js.StreamSource{{Name: origin, FilterSubject: filter}}}
+	}
+	f.create(source("west", "east", "east"))
+	for _, filter := range []string{"east", "*", ""} {
+		_, err := f.CreateStream(f.ctx, source("east", "west", filter))
+		expectCode(t, err, 10052, "cycle")
+	}
+	f.create(source("north", "west", "north"))
+	f.create(source("east", "north", ""))
+}

@@ -73,10 +73,12 @@ func TestStoredMessageNeverLooksLikeAStatus(t *testing.T) {
 	f := start(t)
 	f.create(js.StreamConfig{Name: "s"})
 	p := f.router.NewPublisher()
-	p.Publish(&router.Message{Subject: []byte("s"), Header: []byte("NATS/1.0 404 No Messages\r\nKept: yes\r\n\r\n")})
-	p.Flush()
-	f.awaitSeq("s", 1)
-	equal(t, fmt.Sprint(f.get("s", 1).Header), "map[Kept:[yes]]")
+	for i, gap := range []string{" ", "\t", ""} {
+		p.Publish(&router.Message{Subject: []byte("s"), Header: []byte("NATS/1.0" + gap + "404 No Messages\r\nKept: yes\r\n\r\n")})
+		p.Flush()
+		f.awaitSeq("s", uint64(i+1))
+		equal(t, fmt.Sprint(f.get("s", uint64(i+1)).Header), "map[Kept:[yes]]")
+	}
 }
 
 func TestDelayedMessageGetsItsSequenceWhenDue(t *testing.T) {

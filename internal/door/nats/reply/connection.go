@@ -20,8 +20,11 @@ type request struct {
 
 // connection is one publisher's state. It holds no buffer or goroutine while idle.
 type connection struct {
-	// pending belongs to the publisher's goroutine.
+	// pending, and the fenced work ahead of it, belong to the publisher's goroutine.
 	pending *Pending
+	ahead   []*Pending
+	// fence is held from when fenced work is submitted until its requests have run.
+	fence sync.WaitGroup
 	// unfinished counts batches that are not answered and requests that have not run.
 	unfinished atomic.Int64
 
@@ -36,14 +39,25 @@ type connection struct {
 
 // submit is the publisher's Flush hook.
 func submit(_ *router.Publisher, c *connection) {
-	p := c.pending
-	if p == nil {
-		return
+	ahead, last := c.ahead, c.pending
+	c.ahead, c.pending = nil, nil
+	for _, p := range ahead {
+		c.submit(p)
 	}
-	c.pending = nil
+	if last != nil {
+		c.submit(last)
+	}
+}
+
+func (c *connection) submit(p *Pending) {
 	if p.empty() || !p.gatherer.begin() {
 		p.recycle()
 		return
+	}
+	c.fence.Wait()
+	if p.fenced {
+		c.fence.Add(1)
+		p.Later(0, func(*router.Publisher) { c.fence.Done() })
 	}
 	c.reserve(p.requests)
 	if alone := c.unfinished.Add(1) == 1; alone && p.Batch.Len() == 0 {

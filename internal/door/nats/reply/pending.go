@@ -29,6 +29,8 @@ type Pending struct {
 	// arena holds each answer's subject and note, one after another.
 	arena    []byte
 	requests []request
+	// fenced means that what the connection sends next waits for the requests.
+	fenced bool
 
 	done func()
 	out  *router.Publisher
@@ -77,9 +79,18 @@ func (p *Pending) Later(heldBytes int, run func(out *router.Publisher)) {
 	p.requests = append(p.requests, request{run, requestOverheadBytes + heldBytes})
 }
 
+// Fence makes all that the connection sends after this message wait until its slow requests so far have
+// run. p takes the rest of this message's work, and [Gatherer.Of] gives the next message another.
+func (p *Pending) Fence() {
+	c := p.from
+	p.fenced, c.ahead, c.pending = true, append(c.ahead, p), nil
+}
+
 // Settled reports whether all that the connection has sent so far is applied and answered, so that
 // a quick read may be answered on the spot.
-func (p *Pending) Settled() bool { return p.empty() && p.from.unfinished.Load() == 0 }
+func (p *Pending) Settled() bool {
+	return p.empty() && len(p.from.ahead) == 0 && p.from.unfinished.Load() == 0
+}
 
 func (p *Pending) empty() bool {
 	return p.Batch.Len() == 0 && len(p.answers) == 0 && len(p.requests) == 0
@@ -124,6 +135,7 @@ func (p *Pending) recycle() {
 	p.Batch.Reset()
 	clear(p.answers)
 	clear(p.requests)
+	p.fenced = false
 	p.from, p.answers, p.arena, p.requests = nil, p.answers[:0], p.arena[:0], p.requests[:0]
 	if cap(p.arena) <= maxKeptBytes {
 		p.gatherer.pendings.Put(p)

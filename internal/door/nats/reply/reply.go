@@ -6,7 +6,7 @@
 //  1. A connection's commands are submitted, and their answers sent, in the order it sent them.
 //  2. An answer is sent only once every earlier command of that connection is synced and applied.
 //  3. A connection's slow requests run one at a time, in order, each after the commands before it.
-//     Commands that follow a slow request do not wait for it.
+//     Commands that follow a slow request do not wait for it, unless there is a [Pending.Fence].
 //  4. Gathering and answering a command allocates nothing and takes no lock.
 package reply
 

@@ -62,7 +62,7 @@ func (f *Follower) Start() {
 }
 
 // Update makes a topic's links agree with its settings, or ends them if it is deleted. When it returns,
-// each origin that exists keeps what the topic has yet to copy.
+// each origin that exists keeps what the topic has yet to copy, and the topic does so for those that copy it.
 func (f *Follower) Update(t *broker.Topic) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -94,10 +94,23 @@ func (f *Follower) Update(t *broker.Topic) {
 	if f.links[t] = links; len(links) == 0 {
 		delete(f.links, t)
 	}
+	if t.Config().Retention != broker.UntilLimits {
+		f.attachTo(api.StreamName(t.Name()))
+	}
+}
+
+func (f *Follower) attachTo(origin string) {
+	for _, links := range f.links {
+		for _, l := range links {
+			if l.source.Name == origin {
+				l.attachNow()
+			}
+		}
+	}
 }
 
 func (f *Follower) start(l *link) {
-	_, _ = l.attach() // The link tries again, and reports what goes on failing.
+	l.attachNow()
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
 	f.running.Go(func() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,6 +45,7 @@ type link struct {
 	stop context.CancelFunc
 	done chan struct{}
 
+	mu sync.Mutex // guards origin, and is held to attach or to copy
 	// origin is the topic that was attached last. next is where reading it goes on, which is beyond the
 	// position if the filter has passed over some messages.
 	origin     *broker.Topic
@@ -76,7 +78,10 @@ func (l *link) run(ctx context.Context) {
 		if target == nil {
 			return
 		}
+		l.mu.Lock()
 		err := l.step(target, batch)
+		origin := l.origin
+		l.mu.Unlock()
 		if ingest.Overtaken(err) && target.Config.AllowCounter {
 			continue
 		}
@@ -85,7 +90,7 @@ func (l *link) run(ctx context.Context) {
 		var retry <-chan time.Time
 		stopWaiting := func() {}
 		if err == nil {
-			stopWaiting = l.origin.Notify(broker.Seq(l.next.Load()), func() {
+			stopWaiting = origin.Notify(broker.Seq(l.next.Load()), func() {
 				select {
 				case arrived <- struct{}{}:
 				default:
@@ -136,6 +141,13 @@ func (l *link) findOrigin() (*broker.Topic, error) {
 		return origin, nil
 	}
 	return nil, api.ErrStreamNotFound
+}
+
+// attachNow has the origin keep what is published from now on, without waiting for the link's turn.
+func (l *link) attachNow() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.attach() // The link tries again, and reports what goes on failing.
 }
 
 // attach finds the origin and the place in it. If consuming removes messages from the origin, it

@@ -23,9 +23,10 @@ const (
 // progress is how far the answer to a request for several messages has come.
 type progress struct {
 	// pending counts the matches that are not sent, and last is the one that was sent last.
-	pending                       uint64
-	last                          broker.Seq
-	messages, bytes, flushedBytes int
+	pending uint64
+	last    broker.Seq
+	// bytes counts against max_bytes. unflushedBytes includes what the server adds to each message.
+	messages, bytes, unflushedBytes int
 }
 
 // sendNext reports whether there is room for more. A reader who falls far behind gets a short batch,
@@ -35,8 +36,8 @@ func (a *answer) sendNext(r *broker.Record, p *progress) bool {
 	p.bytes += a.sendMessage(r, p)
 	p.last = r.Seq
 	p.messages++
-	if p.bytes-p.flushedBytes >= flushBytes {
-		p.flushedBytes = p.bytes
+	if p.unflushedBytes >= flushBytes {
+		p.unflushedBytes = 0
 		if a.out.Flush(); a.out.Congested(a.to) {
 			return false
 		}

@@ -134,7 +134,9 @@ func (a *answer) sendMessage(r *broker.Record, in *progress) int {
 		m.Header = block.End()
 		*buffer = m.Header
 	}
-	a.out.Send(&m)
+	if a.out.Send(&m); in != nil {
+		in.unflushedBytes += len(m.Subject) + len(m.Header) + len(m.Body)
+	}
 	return len(r.Subject) + len(r.Header) + len(body)
 }
 

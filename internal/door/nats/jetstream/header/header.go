@@ -110,5 +110,9 @@ func (b Block) End() []byte {
 	return append(b, "\r\n"...)
 }
 
-// HasStatus reports whether a whole block opens with a status, as the server's own messages do.
-func HasStatus(block []byte) bool { return bytes.HasPrefix(block, []byte("NATS/1.0 ")) }
+// HasStatus reports whether a whole block opens with a status, as the server's own messages do. Clients
+// take whatever follows the version for one.
+func HasStatus(block []byte) bool {
+	rest, versioned := bytes.CutPrefix(block, []byte("NATS/1.0"))
+	return versioned && !bytes.HasPrefix(rest, []byte("\r\n"))
+}

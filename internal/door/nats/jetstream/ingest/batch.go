@@ -138,6 +138,7 @@ func (in *Intake) commitLater(pending *reply.Pending, s *Stream, id string, b *b
 		result := in.commit(s, b)
 		s.acknowledge(out, to, batchNote(id, uint64(len(b.parts))), &result)
 	})
+	pending.Fence()
 }
 
 // batchNote is what the last ack of a batch adds to an ordinary one.

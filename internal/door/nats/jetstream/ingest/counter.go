@@ -100,8 +100,12 @@ func (t *Tally) add(m *message.Message, o *broker.AppendOptions) (string, error)
 	if err != nil {
 		return "", err
 	}
-	text, _ := m.Get(header.Increment)
-	increment, _ := parseNumber(string(text))
+	var d directives
+	d.read(m)
+	increment, ok := parseNumber(string(d.increment))
+	if !ok {
+		return "", errIncrementInvalid
+	}
 	return c.add(m, increment), nil
 }
 

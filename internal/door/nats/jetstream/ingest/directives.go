@@ -208,6 +208,7 @@ func (s *Stream) directTTL(m *message.Message, ttl time.Duration, o *broker.Appe
 // headers take effect as far as this stream allows, and refuse nothing. It may give the message a new
 // header block.
 func (s *Stream) Copied(m *message.Message) broker.AppendOptions {
+	dropStatus(m)
 	var d directives
 	d.read(m)
 	o := broker.AppendOptions{ID: d.id}

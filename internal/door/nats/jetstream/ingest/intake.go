@@ -64,10 +64,7 @@ func (in *Intake) Publish(p *router.Publisher, s *Stream, published *router.Mess
 
 // admit checks the size of a message, and may give it a new header block.
 func (s *Stream) admit(m *message.Message) error {
-	if header.HasStatus(m.Header) {
-		// A consumer would take the message for one of the server's own.
-		m.Header = header.From(nil, m).End()
-	}
+	dropStatus(m)
 	if limit := int(s.Config.MaxMsgSize); limit > 0 && len(m.Header)+len(m.Body) > limit {
 		return api.ErrMessageTooLarge
 	}
@@ -105,13 +102,18 @@ func (in *Intake) Overhear(p *router.Publisher, t *broker.Topic, published *rout
 	m := message.Message{Subject: published.Subject, Header: published.Header, Body: published.Body}
 	var o broker.AppendOptions
 	if len(m.Header) > 0 {
-		if header.HasStatus(m.Header) {
-			m.Header = header.From(nil, &m).End()
-		}
+		dropStatus(&m)
 		var d directives
 		d.read(&m)
 		o.ID = d.id
 		o.HoldUntil, _ = d.holdUntil(&m)
 	}
 	in.replies.Of(p).Batch.AppendWith(t, broker.AnyQueue, &m, &o)
+}
+
+// dropStatus keeps a consumer from taking a message for one of the server's own.
+func dropStatus(m *message.Message) {
+	if header.HasStatus(m.Header) {
+		m.Header = header.From(nil, m).End()
+	}
 }

@@ -38,15 +38,25 @@ func (d *directives) nextFiring(now time.Time) (at time.Time, repeats bool, err 
 		if period, err := time.ParseDuration(argument); err == nil && period >= time.Second {
 			return now.UTC().Round(time.Second).Add(period), true, nil
 		}
-	// The library would read a leading "TZ=" as a zone, and has an "@every" of its own.
-	case kind != "@every" && !strings.Contains(pattern, "="):
-		if schedule, err := cronParser.Parse(pattern); err == nil {
+	default:
+		if schedule, ok := parseCron(pattern); ok {
 			if at = schedule.Next(now.In(zone)); !at.IsZero() {
 				return at, true, nil
 			}
 		}
 	}
 	return at, false, errSchedulePattern
+}
+
+// parseCron refuses what the library would take amiss: a leading "TZ=", its own "@every", and a field
+// that selects nothing, for which it would try every second of five years.
+func parseCron(pattern string) (cron.Schedule, bool) {
+	if strings.Contains(pattern, "=") {
+		return nil, false
+	}
+	parsed, _ := cronParser.Parse(pattern)
+	s, ok := parsed.(*cron.SpecSchedule)
+	return s, ok && min(s.Second, s.Minute, s.Hour) != 0
 }
 
 // wakeTime keeps a time away from zero, which means never.
@@ -141,7 +151,8 @@ func (s *Stream) Fire(schedule *broker.Record, then *broker.Batch) (again time.T
 	d.read(&schedule.Message)
 	now := time.Now()
 	next, repeats, err := d.nextFiring(now)
-	if err != nil || s.Config.Sealed {
+	// A restored schedule was never checked, and its target goes into protocol lines.
+	if err != nil || s.Config.Sealed || !subject.IsLiteralBytes(d.scheduleTarget) {
 		return time.Time{}
 	}
 	m := s.produce(schedule, &d, next, repeats)

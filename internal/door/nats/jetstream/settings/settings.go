@@ -32,7 +32,7 @@ type Rules struct {
 func (r Rules) Complete(c *api.StreamConfig) error {
 	for _, stage := range []func(*api.StreamConfig) error{
 		checkText, r.completeLimits, r.completeWindow, checkModes, r.completeImplied, checkPersistence,
-		r.completeMirror, r.checkSources, r.checkCycles, completeSubjects, checkTransform, r.completeRepublish,
+		r.completeMirror, r.checkSources, r.checkCycles, r.checkLoops, completeSubjects, checkTransform, r.completeRepublish,
 		completePlacement, refuseUnsupported,
 	} {
 		if err := stage(c); err != nil {

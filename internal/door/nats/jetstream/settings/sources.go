@@ -2,8 +2,10 @@ package settings
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/subject"
@@ -111,6 +113,12 @@ func (r Rules) checkSources(c *api.StreamConfig) error {
 	return nil
 }
 
+// writable reports whether a time can be stored as JSON, which reads more than it writes.
+func writable(t *time.Time) bool {
+	_, err := json.Marshal(t)
+	return err == nil
+}
+
 // within reports whether every subject that matches inner matches outer.
 func within(inner, outer string) bool {
 	endless := func(pattern string) bool { return strings.HasSuffix("."+pattern, "."+subject.AnyTail) }
@@ -120,6 +128,7 @@ func within(inner, outer string) bool {
 func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originErrors, clash func(a, b string) bool) error {
 	if err := firstBroken(
 		rule{s.Consumer != nil, invalid("%s setting consumer is not supported", errs.kind)},
+		rule{!writable(s.StartTime), invalid("%s setting opt_start_time is out of range", errs.kind)},
 		rule{len(s.Transforms) > maxSources, invalid("more than %d subject transforms are not supported", maxSources)},
 		rule{s.FilterSubject != "" && len(s.Transforms) > 0, errs.twoFilters},
 	); err != nil {

@@ -57,6 +57,11 @@ func New(source, destination string) (*Transform, error) {
 }
 
 func checkDestination(tokens []string) error {
+	// Each may repeat a token of the subject, so this bounds how much a subject can grow.
+	const maxTokens = 256
+	if len(tokens) > maxTokens {
+		return fault(fmt.Sprintf("more than %d tokens are not supported", maxTokens), "")
+	}
 	for i, token := range tokens {
 		switch name, _, isCall := parseCall(token); {
 		case token == "" || i > 0 && tokens[i-1] == subject.AnyTail:
