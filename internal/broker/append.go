@@ -72,7 +72,7 @@ func (a *applier) applyAppend(t *Topic) {
 			return
 		}
 	}
-	if result.Err = a.checkRoom(t, &r.Message, usage{}); result.Err == nil {
+	if result.Err = a.checkRoom(t, r, o.Rollup, usage{}); result.Err == nil {
 		a.store(t, r, o, result)
 	}
 }
@@ -128,31 +128,38 @@ func (a *applier) lastMatching(t *Topic, pattern []byte) (seq Seq) {
 }
 
 // usage is what messages that are about to be stored will add to a topic.
-type usage struct{ messages, bytes, onSubject uint64 }
+type usage struct {
+	messages, bytes, onSubject uint64
+	// staged messages must fit without the room that they would make by replacing others.
+	staged bool
+}
 
-// checkRoom refuses a message that would not fit a topic which refuses when full.
-func (a *applier) checkRoom(t *Topic, m *message.Message, ahead usage) error {
+// checkRoom refuses a message that would not fit a topic which refuses when full. As in JetStream, one
+// that replaces its subject's oldest always fits MaxMessages, and MaxBytes too if it is no larger.
+func (a *applier) checkRoom(t *Topic, r *Record, rollup Rollup, ahead usage) error {
 	config := t.Config()
 	if !config.RefuseWhenFull {
 		return nil
 	}
-	held := t.log.Summary()
-	messages, bytes := held.Messages+ahead.messages+1, held.Bytes+ahead.bytes+m.Size()
+	held, size := t.log.Summary(), t.log.SizeOf(r)
+	if config.Retention == UntilAllAck && !ahead.staged && !t.groups.anyNeeds(held.Last+1, r.Subject) {
+		return nil // It will not be kept.
+	}
+	var replaced sizedSeq
 	if config.MaxPerSubject > 0 {
-		if e := load(a, t.subjects, m.Subject); e.Value.count+ahead.onSubject >= config.MaxPerSubject {
-			if config.RefuseWhenSubjectFull {
+		if e := load(a, t.subjects, r.Subject); e.Value.count+ahead.onSubject >= config.MaxPerSubject {
+			if config.RefuseWhenSubjectFull && rollup == NoRollup {
 				return ErrTooManyForSubject
 			}
-			if e.Present && ahead.onSubject == 0 {
-				replaced, _ := a.oldestOnSubject(t, m.Subject, e)
-				messages, bytes = messages-1, bytes-replaced.size
+			if !ahead.staged {
+				replaced, _ = a.oldestOnSubject(t, r.Subject, e)
 			}
 		}
 	}
 	switch {
-	case config.MaxMessages > 0 && messages > config.MaxMessages:
+	case config.MaxMessages > 0 && held.Messages+ahead.messages >= config.MaxMessages && replaced.seq == 0:
 		return ErrTooManyMessages
-	case config.MaxBytes > 0 && bytes > config.MaxBytes:
+	case config.MaxBytes > 0 && held.Bytes+ahead.bytes+size > config.MaxBytes && replaced.size < size:
 		return ErrTooManyBytes
 	}
 	return nil

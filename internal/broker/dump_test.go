@@ -45,7 +45,7 @@ func dumpTopic(t *Topic, line func(string, ...any)) {
 		c := l.Cursor(0)
 		for r := got(c.Peek()); r != nil; r = got(c.Peek()) {
 			line("  %d queue %d/%d at %d %v %s %q %q", r.Seq, r.Queue, r.Offset, r.Time, r.Ageless, r.Subject, r.Header, r.Body)
-			if messages, bytes = messages+1, bytes+r.Size(); l == t.log {
+			if messages, bytes = messages+1, bytes+t.log.SizeOf(r); l == t.log {
 				line("  handle %d", t.Handle(r.Seq))
 				onSubject[string(r.Subject)]++
 			}

@@ -208,17 +208,28 @@ func (a *applier) dropGroup(g *Group) {
 // releaseInterest removes the messages that were kept only for a group which no longer wants them.
 func (a *applier) releaseInterest(g *Group, f Filter, from Seq) {
 	if !g.volatile && g.topic.Config().Retention == UntilAllAck {
-		a.removeUnneeded(g.topic, f, from)
+		a.removeUnneeded(g.topic, f, from, func(*Record) bool { return true })
 	}
 }
 
-func (a *applier) removeUnneeded(t *Topic, f Filter, from Seq) {
+// passedByAnyGroup reports whether a group that could have had a message is beyond it.
+func (t *Topic) passedByAnyGroup(r *Record) bool {
+	for _, g := range t.groups.byID {
+		if !g.volatile && r.Seq < g.next && g.Config().Filter.Matches(r.Subject) {
+			return true
+		}
+	}
+	return false
+}
+
+// removeUnneeded removes the expendable messages that no group needs, or every message if there is no group.
+func (a *applier) removeUnneeded(t *Topic, f Filter, from Seq, expendable func(*Record) bool) {
 	if !slices.ContainsFunc(t.groups.all(), func(g *Group) bool { return !g.volatile }) {
 		a.clear(t)
 		return
 	}
 	a.each(t, f, from, never, func(r *Record) bool {
-		if !t.groups.anyNeeds(r.Seq, r.Subject) {
+		if !t.groups.anyNeeds(r.Seq, r.Subject) && expendable(r) {
 			a.remove(t, r)
 		}
 		return true

@@ -68,7 +68,7 @@ func (a *applier) releaseDue(t *Topic, held Seq) bool {
 	if r == nil {
 		return !t.held.Has(held)
 	}
-	if t.Config().Sealed || a.checkRoom(t, &r.Message, usage{}) != nil {
+	if t.Config().Sealed || a.checkRoom(t, r, NoRollup, usage{}) != nil {
 		return false
 	}
 	a.release(t, r, &noOptions, new(Result))
@@ -125,7 +125,7 @@ func (a *applier) checkStaged(t *Topic, messages []Staged) error {
 	if config.Sealed {
 		return ErrSealed
 	}
-	var ahead usage
+	ahead := usage{staged: true}
 	onSubject, ids := map[string]uint64{}, map[string]bool{}
 	for i := range messages {
 		r, o := a.getHeld(t, messages[i].Held), &messages[i].Options
@@ -143,13 +143,13 @@ func (a *applier) checkStaged(t *Topic, messages []Staged) error {
 		}
 		ahead.onSubject = onSubject[string(r.Subject)]
 		released := asReleased(r, o)
-		if err := a.checkRoom(t, &released.Message, ahead); err != nil {
+		if err := a.checkRoom(t, &released, o.Rollup, ahead); err != nil {
 			return err
 		}
 		ids[string(o.ID)] = true
 		onSubject[string(r.Subject)]++
 		ahead.messages++
-		ahead.bytes += released.Size()
+		ahead.bytes += t.log.SizeOf(&released)
 	}
 	return nil
 }

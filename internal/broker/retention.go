@@ -78,9 +78,13 @@ func (t *Topic) holdsBackSpan(s span) bool {
 	return slices.ContainsFunc(t.groups.lasting, func(g *Group) bool { return g.floor() <= s.Last })
 }
 
-// trimToSize removes the oldest messages until the topic is within MaxMessages and MaxBytes.
+// trimToSize removes the oldest messages until the topic is within MaxMessages and MaxBytes. One that
+// refuses when full keeps what it has, even after its limits are lowered.
 func (a *applier) trimToSize(t *Topic) {
 	config := t.Config()
+	if config.RefuseWhenFull {
+		return
+	}
 	over := func(messages, bytes uint64) bool {
 		return config.MaxMessages > 0 && messages > config.MaxMessages || config.MaxBytes > 0 && bytes > config.MaxBytes
 	}

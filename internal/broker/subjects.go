@@ -65,7 +65,7 @@ func (t *Topic) addToSubject(e *subjectEntry, r *Record, limited bool) {
 		s.first = r.Seq
 	}
 	if limited && uint64(len(s.oldest)) == s.count && len(s.oldest) < maxOldest {
-		s.oldest = append(s.oldest, sizedSeq{r.Seq, r.Size()})
+		s.oldest = append(s.oldest, sizedSeq{r.Seq, t.log.SizeOf(r)})
 	}
 	s.count++
 	s.last = r.Seq
@@ -110,7 +110,7 @@ func (a *applier) oldestOnSubject(t *Topic, name []byte, e *subjectEntry) (sized
 	s := &e.Value
 	if len(s.oldest) == 0 {
 		a.eachOnSubject(t, name, *s, func(r *Record) bool {
-			s.oldest = append(s.oldest, sizedSeq{r.Seq, r.Size()})
+			s.oldest = append(s.oldest, sizedSeq{r.Seq, t.log.SizeOf(r)})
 			return uint64(len(s.oldest)) < min(s.count, maxOldest)
 		})
 		if len(s.oldest) == 0 {

@@ -149,7 +149,7 @@ func (a *applier) applyUpdateTopic(t *Topic) {
 		a.trimSubjects(t)
 	}
 	if config.Retention == UntilAllAck && old.Retention != UntilAllAck {
-		a.removeUnneeded(t, nil, 0)
+		a.removeUnneeded(t, nil, 0, t.passedByAnyGroup)
 	}
 	a.enforceLimits(t)
 }

@@ -118,14 +118,35 @@ func (a *applier) applyAcks(g *Group) {
 			g.leases.end(l)
 			a.consumed(g, seq)
 		}
-		if result == nil || result.Err != nil || g.Config().Acks != AckThrough {
-			continue
+		if result != nil && result.Err == nil {
+			if l == nil {
+				a.ackLate(g, seq)
+			}
+			a.ackEarlier(g, seq)
 		}
-		for l := g.leases.first(); l != nil && l.seq < seq; l = g.leases.first() {
-			earlier := l.seq
-			g.leases.end(l)
-			a.consumed(g, earlier)
-		}
+	}
+}
+
+// ackLate removes a message that was finished after its group gave up on it, as a timely ack would have.
+func (a *applier) ackLate(g *Group, seq Seq) {
+	t := g.topic
+	if t.Config().Retention == UntilLimits || g.volatile || !t.log.Has(seq) {
+		return
+	}
+	if r := a.get(t, seq); r != nil && g.selects(seq, r.Subject) && !t.groups.anyNeeds(seq, r.Subject) {
+		a.remove(t, r)
+	}
+}
+
+// ackEarlier ends the leases below a message that is done with, if the group's acks are cumulative.
+func (a *applier) ackEarlier(g *Group, seq Seq) {
+	if g.Config().Acks != AckThrough {
+		return
+	}
+	for l := g.leases.first(); l != nil && l.seq < seq; l = g.leases.first() {
+		earlier := l.seq
+		g.leases.end(l)
+		a.consumed(g, earlier)
 	}
 }
 
@@ -157,6 +178,9 @@ func (a *applier) applyTerminate(g *Group) {
 	seq, reason := Seq(a.in.Uint()), string(a.in.Bytes())
 	l, result := a.inFlightLease(g, seq)
 	if l == nil {
+		if result != nil && result.Err == nil {
+			a.ackLate(g, seq)
+		}
 		return
 	}
 	if result.Err = a.deadLetter(g, seq, l.attempts, cmp.Or(reason, ReasonTerminated)); result.Err != nil {
@@ -165,4 +189,5 @@ func (a *applier) applyTerminate(g *Group) {
 	result.Count = uint64(l.attempts)
 	g.leases.end(l)
 	a.consumed(g, seq)
+	a.ackEarlier(g, seq)
 }

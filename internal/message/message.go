@@ -65,6 +65,12 @@ func (m *Message) Size() uint64 {
 	return uint64(size)
 }
 
+// MemorySize is Size for a topic that is kept in memory, which JetStream measures differently.
+func (m *Message) MemorySize() uint64 {
+	const perMessage = 16
+	return uint64(perMessage + len(m.Subject) + len(m.Header) + len(m.Body))
+}
+
 // AppendEscaped appends text, with each byte that a wire cannot carry spelled as %XX.
 func AppendEscaped(dst, text []byte, unfit func(byte) bool) []byte {
 	const hex = "0123456789ABCDEF"

@@ -52,6 +52,14 @@ type Log struct {
 	deleted bool
 }
 
+// SizeOf returns what a record counts for in the log's Bytes.
+func (l *Log) SizeOf(r *Record) uint64 {
+	if l.volatile {
+		return r.MemorySize()
+	}
+	return r.Size()
+}
+
 // Summary returns the log's state.
 func (l *Log) Summary() Summary {
 	l.mu.Lock()
@@ -108,7 +116,7 @@ func (l *Log) Append(r *Record) {
 	}
 	l.buffer(s, r)
 
-	size := r.Size()
+	size := l.SizeOf(r)
 	s.Next, s.LastTime = r.Seq+1, r.Time
 	s.Messages++
 	s.Bytes += size

@@ -9,7 +9,7 @@ func (l *Log) Remove(r *Record) bool {
 	if r.Seq == l.First && l.Messages > 0 {
 		l.Starts[r.Queue] = r.Offset + 1
 	}
-	return l.remove(r.Seq, r.Size())
+	return l.remove(r.Seq, l.SizeOf(r))
 }
 
 // RemoveUnread is Remove for a caller that knows the message's Size without reading it.

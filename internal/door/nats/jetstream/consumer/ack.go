@@ -50,6 +50,7 @@ func (s *Service) handleAck(p *router.Publisher, m *router.Message) bool {
 		pending.Answer(m.Reply, confirmHint{}, nil)
 	case cutVerb(&body, "+TERM"):
 		batch.Terminate(c.group, r.seq, string(body))
+		se.highestAck = max(se.highestAck, r.seq)
 		pending.Answer(m.Reply, confirmAck{}, nil)
 		c.adviseVerdict("MSG_TERMINATED", "terminated", r, string(body))
 	default:

@@ -55,7 +55,8 @@ type consumer struct {
 	// lastActive is when the consumer was last known to be in use, apart from acks.
 	lastActive, lastDelivery time.Time
 	// settled is how far the consumer had come when it last had nothing in flight.
-	settled sequences
+	settled    sequences
+	hasSettled bool
 	// paused is whether the last turn found the consumer paused.
 	paused bool
 }

@@ -77,7 +77,7 @@ func (c *consumer) ackFloor(i *info, state broker.GroupState) sequences {
 	floor := sequences{Consumer: i.Delivered.Consumer, Stream: i.Delivered.Stream}
 	if state.InFlight > 0 {
 		floor = sequences{Consumer: state.OldestNumber - 1, Stream: state.OldestInFlight - 1}
-		if floor.Consumer == c.settled.Consumer && !c.lastDelivery.IsZero() {
+		if c.hasSettled && floor.Consumer == c.settled.Consumer && !c.lastDelivery.IsZero() {
 			floor.Stream = min(floor.Stream, c.settled.Stream)
 		} else if acked := broker.Seq(c.highestAck.Load()); i.Config.AckPolicy.Cumulative() && acked > 0 {
 			floor.Stream = min(floor.Stream, acked)
@@ -126,6 +126,10 @@ func (s *Service) list(r *api.Request) (any, error) {
 	consumers, page, err := s.page(r, api.InfosPerPage)
 	s.broker.Sync()
 	infos, infoErr := infosOf(consumers)
+	for _, i := range infos {
+		// A list shows metadata as it is stored.
+		i.Config.StampLevel()
+	}
 	return listing[*info]{page, infos}, cmp.Or(err, infoErr)
 }
 

@@ -128,7 +128,7 @@ func (c *consumer) outlook() (broker.Outlook, error) {
 	c.out.Flush()
 	o, err := c.group.Outlook()
 	if err == nil && o.InFlight == 0 {
-		c.settled = sequences{Consumer: o.Deliveries, Stream: o.Passed}
+		c.settled, c.hasSettled = sequences{Consumer: o.Deliveries, Stream: o.Passed}, true
 		c.samples.forget()
 	}
 	return o, err

@@ -165,7 +165,7 @@ func (b *batch) add(s *Stream, m *message.Message, d *directives) *part {
 	p := new(part)
 	o := &p.options
 	if b.refusal == nil {
-		b.refusal = cmp.Or(s.direct(m, d, o), b.checkAgainstEarlier(m.Subject, o))
+		b.refusal = cmp.Or(s.direct(m, d, o), b.checkAgainstEarlier(s.Topic, m.Subject, o))
 	}
 	o.ID, o.ExpectSubject, o.Purge, o.ExpectLastID = slices.Clone(o.ID), slices.Clone(o.ExpectSubject), slices.Clone(o.Purge), nil
 	b.keptBytes += len(m.Subject) + len(o.ID) + len(o.ExpectSubject) + len(o.Purge)
@@ -190,11 +190,16 @@ func (b *batch) markLast() {
 }
 
 // checkAgainstEarlier refuses a condition or a rollup that an earlier part would affect.
-func (b *batch) checkAgainstEarlier(subject []byte, o *broker.AppendOptions) error {
+func (b *batch) checkAgainstEarlier(t *broker.Topic, subject []byte, o *broker.AppendOptions) error {
 	switch later := len(b.parts) > 0; {
 	case len(o.ExpectLastID) > 0:
 		return errBatchHeader.With(header.ExpectedLastID)
-	case o.ExpectLast.Set && later, o.ExpectLastOnSubject.Set && b.subjects[string(first(o.ExpectSubject, subject))]:
+	case o.ExpectLast.Set && later:
+		if last := t.State().Last + broker.Seq(len(b.parts)); o.ExpectLast.Seq != last {
+			return &broker.WrongLastSeqError{Last: last}
+		}
+		return errWrongSeqInBatch
+	case o.ExpectLastOnSubject.Set && b.subjects[string(first(o.ExpectSubject, subject))]:
 		return errWrongSeqInBatch
 	case o.Rollup == broker.RollupSubject && b.subjects[string(subject)]:
 		return errRollup.With("batch rollup sub invalid")

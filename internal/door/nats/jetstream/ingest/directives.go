@@ -113,7 +113,7 @@ func (s *Stream) direct(m *message.Message, d *directives, o *broker.AppendOptio
 		return errSubjectWithoutSeq
 	}
 	ttl, ttlValid := parseTTL(d.ttl)
-	if ttl != 0 && !s.Config.AllowMsgTTL {
+	if (ttl != 0 || !ttlValid && len(d.batchID) > 0) && !s.Config.AllowMsgTTL {
 		return errTTLDisabled
 	}
 	o.ID, o.ExpectLastID, o.ExpectSubject = d.id, d.expectedLastID, d.expectedSubject
