@@ -2,15 +2,25 @@
 # types, and runs them. Needs Go, Node.js 20.14, Python 3.11, JDK 17 and Maven, or later.
 
 NATS_CLI_VERSION := 0.5.0
+NATS_SERVER_VERSION := 2.15.3
 PYTHON ?= python3
 # For go test, as in: make interop TESTFLAGS='-v -run TestCLI/kv'
 TESTFLAGS ?=
 
-.PHONY: test javascript python java
+.PHONY: test differential javascript python java
 
 # The test cache cannot see what another program reads, hence -count.
-test: javascript python java .tools/nats-$(NATS_CLI_VERSION)
+test: differential javascript python java .tools/nats-$(NATS_CLI_VERSION)
 	go test -tags interop -count 1 -timeout 5m . $(TESTFLAGS)
+
+# As in: make -C interop differential DIFFERENTIAL='-seed 1000 -seeds 300'
+differential: .tools/server-$(NATS_SERVER_VERSION)
+	go test -tags interop -count 1 -timeout 30m ./differential $(DIFFERENTIAL)
+
+.tools/server-$(NATS_SERVER_VERSION):
+	GOBIN="$(CURDIR)/.tools/bin" go install github.com/nats-io/nats-server/v2@v$(NATS_SERVER_VERSION)
+	rm -f .tools/server-*
+	touch $@
 
 javascript: javascript/node_modules/.package-lock.json
 	cd javascript && rm -rf dist && node_modules/.bin/tsc

@@ -3,12 +3,8 @@
 package interop
 
 import (
-	"encoding/json"
 	"flag"
-	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"example.com/tribus/internal/binarytest"
@@ -37,17 +33,7 @@ func serveTribus(t testing.TB) (nats, websocket string) {
 }
 
 func serveUpstream(t testing.TB) (nats, websocket string) {
-	dir := t.TempDir()
-	config := filepath.Join(dir, "nats.conf")
-	must(t, os.WriteFile(config, []byte(`listen: "127.0.0.1:-1", websocket {listen: "127.0.0.1:-1", no_tls: true}`), 0o600))
-	server := binarytest.Spawn(t, exec.Command("nats-server", "--config", config, "--jetstream", "--store_dir", dir, "--ports_file_dir", dir))
-
-	var urls struct{ NATS, WebSocket []string }
-	binarytest.Eventually(t, "nats-server is ready", func() bool {
-		server.ExpectRunning()
-		text, err := os.ReadFile(filepath.Join(dir, fmt.Sprintf("nats-server_%d.ports", server.Cmd.Process.Pid)))
-		return err == nil && json.Unmarshal(text, &urls) == nil
-	})
+	urls := binarytest.ServeUpstream(t, "nats-server", t.TempDir()).URLs
 	streaming := binarytest.Spawn(t, exec.Command("nats-streaming-server", "--nats_server", urls.NATS[0]))
 	streaming.Await(&streaming.Stderr, "Streaming Server is ready")
 	return urls.NATS[0], urls.WebSocket[0]
