@@ -20,6 +20,10 @@ func (b *Batch) AppendWith(t *Topic, q Queue, m *message.Message, o *AppendOptio
 		b.refuse(ErrTooLarge)
 		return
 	}
+	if t.Config().Mirror && (o == nil || o.Seq == 0) {
+		b.refuse(ErrMirror)
+		return
+	}
 	if err := cmp.Or(o.validate(), b.admit(t)); err != nil {
 		b.refuse(err)
 		return

@@ -154,3 +154,25 @@ func TestSourcesThatWouldPassAMessageRoundForEver(t *testing.T) {
 	f.create(source("north", "west", "north"))
 	f.create(source("east", "north", ""))
 }
+
+func TestSourceThroughANamedConsumer(t *testing.T) {
+	f := start(t)
+	f.create(js.StreamConfig{Name: "origin", Subjects: []string{"wanted", "other"}, Retention: js.WorkQueuePolicy})
+	must(f.CreateConsumer(f.ctx, "origin", js.ConsumerConfig{
+		Durable: "feed", DeliverSubject: "d", FilterSubject: "wanted", AckPolicy: js.AckFlowControlPolicy, MaxAckPending: 7,
+	}))
+	source := &js.StreamSource{Name: "origin", Consumer: &js.StreamConsumerSource{Name: "feed", DeliverSubject: "d"}}
+	f.create(js.StreamConfig{Name: "copy", Sources: []*js.StreamSource{source}})
+	for round := range 3 {
+		f.fill("other", 1, 1)
+		f.fill("wanted", 50*round+1, 50*round+50)
+		f.awaitSeq("origin", uint64(51*round+51))
+		f = f.afterPowerLoss()
+	}
+	f.expectCounting("copy", 150)
+	equal(t, f.await("origin", func(s js.StreamState) bool { return s.Msgs == 3 }).Consumers, 1)
+
+	source.FilterSubject = "wanted"
+	_, err := f.CreateStream(f.ctx, js.StreamConfig{Name: "filtered", Mirror: source})
+	expectCode(t, err, 10213, "consumer config is invalid")
+}

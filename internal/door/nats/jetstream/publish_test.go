@@ -210,10 +210,8 @@ func TestAdvisoriesCanBeCaptured(t *testing.T) {
 func TestSettingsThatNeedMoreThanOneNode(t *testing.T) {
 	f := startOn(t, simdisk.New(), jetstream.Options{AllowReplicas: true})
 	equal(t, f.create(js.StreamConfig{Name: "s", Replicas: 3}).CachedInfo().Config.Replicas, 3)
-	_, err := f.CreateStream(f.ctx, js.StreamConfig{Name: "m", Mirror: &js.StreamSource{Name: "s", Consumer: &js.StreamConsumerSource{Name: "c", DeliverSubject: "d"}}})
-	expectCode(t, err, 10052, "setting consumer is not supported")
 
 	must(f.CreateConsumer(f.ctx, "s", js.ConsumerConfig{Durable: "greedy", MaxAckPending: 100}))
-	_, err = f.UpdateStream(f.ctx, js.StreamConfig{Name: "s", ConsumerLimits: js.StreamConsumerLimits{MaxAckPending: 10}})
+	_, err := f.UpdateStream(f.ctx, js.StreamConfig{Name: "s", ConsumerLimits: js.StreamConsumerLimits{MaxAckPending: 10}})
 	expectCode(t, err, 10069, "greedy")
 }

@@ -66,14 +66,19 @@ type Placement struct {
 
 // Source is a stream whose messages another copies.
 type Source struct {
-	Name          string      `json:"name"`
-	StartSeq      uint64      `json:"opt_start_seq,omitempty"`
-	StartTime     *time.Time  `json:"opt_start_time,omitempty"`
-	FilterSubject string      `json:"filter_subject,omitempty"`
-	Transforms    []Transform `json:"subject_transforms,omitempty"`
-	External      *External   `json:"external,omitempty"`
-	// Consumer is read only so that it can be refused by name.
-	Consumer map[string]string `json:"consumer,omitempty"`
+	Name          string          `json:"name"`
+	StartSeq      uint64          `json:"opt_start_seq,omitempty"`
+	StartTime     *time.Time      `json:"opt_start_time,omitempty"`
+	FilterSubject string          `json:"filter_subject,omitempty"`
+	Transforms    []Transform     `json:"subject_transforms,omitempty"`
+	External      *External       `json:"external,omitempty"`
+	Consumer      *SourceConsumer `json:"consumer,omitempty"`
+}
+
+// SourceConsumer names a consumer of the origin, which says what is copied and is acknowledged as it is.
+type SourceConsumer struct {
+	Name           string `json:"name,omitempty"`
+	DeliverSubject string `json:"deliver_subject,omitempty"`
 }
 
 // External says how to reach the JetStream that has an origin.

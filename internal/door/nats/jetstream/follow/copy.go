@@ -17,13 +17,13 @@ import (
 const maxBatchBytes = 512 << 10
 
 // copySome copies one batch, and moves next past what has been stored.
-func (l *link) copySome(target *ingest.Stream, batch *broker.Batch) error {
+func (l *link) copySome(target *ingest.Stream, filter broker.Filter, batch *broker.Batch) error {
 	defer batch.Reset()
 	start := l.target.SourcePosition(l.key)
 	previous, next := start, max(broker.Seq(l.next.Load()), l.origin.State().Last+1)
 	c := copier{link: l, target: target, tally: target.NewTally()}
 	var refusal error
-	readErr := l.origin.ReadMatching(l.filter, broker.Seq(l.next.Load()), func(r *broker.Record) bool {
+	readErr := l.origin.ReadMatching(filter, broker.Seq(l.next.Load()), func(r *broker.Record) bool {
 		var m message.Message
 		var o broker.AppendOptions
 		if m, o, refusal = c.convert(r); refusal != nil {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -110,16 +109,13 @@ func (l *link) run(ctx context.Context) {
 }
 
 func (l *link) step(target *ingest.Stream, batch *broker.Batch) error {
-	group, err := l.attach()
+	keeper, filter, err := l.attach()
 	if err != nil {
 		return err
 	}
-	err = l.copySome(target, batch)
-	if group != nil {
-		// The group needs no acks, so taking a message is what lets it go.
-		next := broker.Seq(l.next.Load())
-		_, takeErr := group.Take(math.MaxInt, func(d *broker.Delivery) bool { return d.Seq < next })
-		err = cmp.Or(err, takeErr)
+	err = l.copySome(target, filter, batch)
+	if keeper != nil {
+		err = cmp.Or(err, l.letGo(keeper))
 	}
 	return err
 }
@@ -147,35 +143,36 @@ func (l *link) findOrigin() (*broker.Topic, error) {
 func (l *link) attachNow() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.attach() // The link tries again, and reports what goes on failing.
+	_, _, _ = l.attach() // The link tries again, and reports what goes on failing.
 }
 
-// attach finds the origin and the place in it. If consuming removes messages from the origin, it
-// returns the group that holds them back.
-func (l *link) attach() (*broker.Group, error) {
+// attach finds the origin and the place in it. It returns the link's keeper, if it has one, and what to copy.
+func (l *link) attach() (keeper *broker.Group, _ broker.Filter, _ error) {
 	origin, err := l.findOrigin()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	consumer, err := l.namedConsumer(origin)
+	if err != nil {
+		return nil, nil, err
 	}
 	if origin != l.origin {
-		next, err := l.resumeIn(origin)
+		next, err := l.resumeIn(origin, consumer)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		l.origin = origin
 		l.next.Store(uint64(next))
 	}
-	group := origin.Group(l.groupName)
-	if group != nil || origin.Config().Retention == broker.UntilLimits {
-		return group, nil
+	if keeper = consumer; keeper == nil {
+		keeper, err = l.ownKeeper()
 	}
-	config := broker.GroupConfig{Name: l.groupName, Filter: l.filter, Acks: broker.AckNone}
-	return origin.CreateGroup(config, broker.Start{Seq: broker.Seq(l.next.Load())})
+	return keeper, l.filterWith(consumer), err
 }
 
 // resumeIn returns the first sequence to copy. A source starts afresh in an origin that was deleted
 // and made again, which it tells by the time of creation that it keeps beside its position.
-func (l *link) resumeIn(origin *broker.Topic) (broker.Seq, error) {
+func (l *link) resumeIn(origin *broker.Topic, consumer *broker.Group) (broker.Seq, error) {
 	identityKey, created := l.key+" created", broker.Seq(origin.Created())
 	if known := l.target.SourcePosition(identityKey); known != created {
 		batch := l.follower.broker.NewBatch()
@@ -194,21 +191,12 @@ func (l *link) resumeIn(origin *broker.Topic) (broker.Seq, error) {
 	switch {
 	case position > 0:
 		return position + 1, nil
+	case consumer != nil:
+		return oldestUnfinished(consumer)
 	case l.source.StartSeq == 0 && l.source.StartTime != nil:
 		return origin.SeqAt(api.UnixNanos(*l.source.StartTime))
 	}
 	return broker.Seq(min(max(l.source.StartSeq, 1), settings.MaxSeq)), nil
-}
-
-// release lets the origin forget a link that has stopped.
-func (l *link) release() error {
-	if l.origin == nil || l.origin.Deleted() {
-		return nil
-	}
-	if group := l.origin.Group(l.groupName); group != nil {
-		return group.Delete()
-	}
-	return nil
 }
 
 func (l *link) status() *Status {
@@ -218,7 +206,8 @@ func (l *link) status() *Status {
 		s.Seq, failed = l.target.SourcePosition(l.key), errSourceFailed
 	}
 	if origin, err := l.findOrigin(); err == nil {
-		s.Lag, _ = origin.Count(l.filter, broker.Seq(l.next.Load()))
+		consumer, _ := l.namedConsumer(origin)
+		s.Lag, _ = origin.Count(l.filterWith(consumer), broker.Seq(l.next.Load()))
 	}
 	failure, lastWorked := l.failure.Load(), l.lastWorked.Load()
 	switch {

@@ -18,6 +18,7 @@ const maxSources = 1024
 type originErrors struct {
 	kind                                        string
 	badName, twoFilters, overlap, tooSmall      *api.Error
+	badConsumer                                 *api.Error
 	badTransformSource, badTransformDestination *api.Error
 	badFilter                                   string
 }
@@ -26,6 +27,7 @@ var (
 	mirrorErrors = originErrors{
 		kind:                    "mirror",
 		badName:                 api.NewError(400, 10142, "mirrored stream name is invalid"),
+		badConsumer:             api.NewError(400, 10213, "stream mirror consumer config is invalid"),
 		twoFilters:              api.NewError(400, 10150, "mirror with multiple subject transforms cannot also have a single subject filter"),
 		overlap:                 api.NewError(400, 10152, "mirror subject filters can not overlap"),
 		tooSmall:                api.NewError(400, 10030, "stream mirror must have max message size >= source"),
@@ -36,6 +38,7 @@ var (
 	sourceErrors = originErrors{
 		kind:                    "source",
 		badName:                 api.NewError(400, 10141, "sourced stream name is invalid"),
+		badConsumer:             api.NewError(400, 10215, "stream source consumer config is invalid"),
 		twoFilters:              api.NewError(400, 10144, "source with multiple subject transforms cannot also have a single subject filter"),
 		overlap:                 api.NewError(400, 10147, "source filters can not overlap"),
 		tooSmall:                api.NewError(400, 10046, "stream source must have max message size >= target"),
@@ -45,7 +48,7 @@ var (
 	}
 )
 
-// SourceKey tells a stream's sources apart: it is the origin's name and API, filters and destinations.
+// SourceKey tells a stream's sources apart: it is the origin's name, API and consumer, filters and destinations.
 func SourceKey(s *api.Source) string {
 	filters, destinations := []string{cmp.Or(s.FilterSubject, subject.AnyTail)}, []string{subject.AnyTail}
 	if len(s.Transforms) > 0 {
@@ -58,6 +61,9 @@ func SourceKey(s *api.Source) string {
 	name := s.Name
 	if s.External != nil {
 		name += "/" + s.External.APIPrefix // No stream's name has a slash.
+	}
+	if s.Consumer != nil {
+		name += ">" + s.Consumer.Name
 	}
 	return name + " " + strings.Join(filters, "\f") + " " + strings.Join(destinations, "\f")
 }
@@ -106,8 +112,15 @@ func (r Rules) checkSources(c *api.StreamConfig) error {
 			return api.NewError(400, 10140, "duplicate source configuration detected")
 		}
 		seen[SourceKey(s)] = true
-		if err := r.checkOrigin(c, s, &sourceErrors, within); err != nil {
+		if err := r.checkOrigin(c, s, &sourceErrors, subject.Covers); err != nil {
 			return err
+		}
+		if s.Consumer != nil {
+			consumer, _, _ := strings.Cut(SourceKey(s), " ")
+			if seen[consumer] {
+				return api.NewError(400, 10216, "duplicate stream source consumer detected")
+			}
+			seen[consumer] = true
 		}
 	}
 	return nil
@@ -119,15 +132,9 @@ func writable(t *time.Time) bool {
 	return err == nil
 }
 
-// within reports whether every subject that matches inner matches outer.
-func within(inner, outer string) bool {
-	endless := func(pattern string) bool { return strings.HasSuffix("."+pattern, "."+subject.AnyTail) }
-	return subject.Matches(outer, []byte(inner)) && (endless(outer) || !endless(inner))
-}
-
 func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originErrors, clash func(a, b string) bool) error {
 	if err := firstBroken(
-		rule{s.Consumer != nil, invalid("%s setting consumer is not supported", errs.kind)},
+		rule{s.Consumer != nil && !validConsumer(s), errs.badConsumer},
 		rule{!writable(s.StartTime), invalid("%s setting opt_start_time is out of range", errs.kind)},
 		rule{len(s.Transforms) > maxSources, invalid("more than %d subject transforms are not supported", maxSources)},
 		rule{s.FilterSubject != "" && len(s.Transforms) > 0, errs.twoFilters},
@@ -155,6 +162,12 @@ func (r Rules) checkOrigin(c *api.StreamConfig, s *api.Source, errs *originError
 		rule{origin != nil && c.MaxMsgSize > 0 && c.MaxMsgSize < origin.MaxMsgSize, errs.tooSmall},
 		rule{s.FilterSubject != "" && !subject.ValidPattern(s.FilterSubject), fmt.Errorf(errs.badFilter, s.FilterSubject)},
 	)
+}
+
+// validConsumer checks a source that names a consumer, whose own start and filter then count.
+func validConsumer(s *api.Source) bool {
+	return api.ValidName(s.Consumer.Name) && subject.IsLiteral(s.Consumer.DeliverSubject) &&
+		s.StartSeq == 0 && s.StartTime == nil && s.FilterSubject == ""
 }
 
 func checkExternal(e *api.External) error {
