@@ -83,15 +83,19 @@ func (f *filtering) noteMiss(s *Space, prefix []byte) {
 	needed := f.filter == nil || f.filter.added.Load() > f.filter.outgrown
 	if needed && f.misses >= missesBeforeFilter && !f.building && !s.closing.Load() {
 		f.building, f.misses = true, 0
-		epoch := f.epoch
-		s.filterBuilders.Go(func() { f.build(s, prefix, epoch) })
+		epoch, old := f.epoch, f.filter
+		s.filterBuilders.Go(func() { f.build(s, prefix, epoch, old) })
 	}
 }
 
-// build scans the index twice, for the number of keys and for the keys, with the mutex released.
-func (f *filtering) build(s *Space, prefix []byte, epoch int) {
+// build scans the index with the mutex released. The first time, it takes one more scan to count the keys.
+func (f *filtering) build(s *Space, prefix []byte, epoch int, old *filter) {
 	keys := 0
-	counted := s.eachKey(prefix, func([]byte) { keys++ })
+	if old != nil {
+		keys = int(old.added.Load())
+	} else {
+		s.eachKey(prefix, func([]byte) { keys++ })
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,18 +103,19 @@ func (f *filtering) build(s *Space, prefix []byte, epoch int) {
 		return
 	}
 	size := max(minFilterBytes, min(filterGrowth*keys, maxFilterBytes-s.filterBytes+f.filter.bytes()))
-	next := &filter{words: make([]atomic.Uint64, size/8), outgrown: int64(max(size, filterGrowth*keys))}
+	next := &filter{words: make([]atomic.Uint64, size/8)}
 	// From here, evictions are added. Whatever was evicted earlier is in the index for the scan.
 	f.next = next
 
 	s.mu.Unlock()
-	whole := counted && s.eachKey(prefix, func(key []byte) { next.add(maphash.Bytes(filterSeed, key)) })
+	whole := s.eachKey(prefix, func(key []byte) { next.add(maphash.Bytes(filterSeed, key)) })
 	s.mu.Lock()
 
 	if f.epoch != epoch {
 		return
 	}
 	if whole {
+		next.outgrown = filterGrowth * max(next.added.Load(), minFilterBytes)
 		s.filterBytes += next.bytes() - f.filter.bytes()
 		f.filter = next
 	}

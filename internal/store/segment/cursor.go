@@ -13,6 +13,8 @@ type Cursor struct {
 	target    *segment
 	liveUntil Seq
 	removals  uint64
+	// rare means that Find's last use of a table saved it a long walk.
+	rare bool
 }
 
 // Cursor returns a cursor at seq.
@@ -79,16 +81,19 @@ func (c *Cursor) settle() bool {
 func (c *Cursor) walk() (*Record, error) {
 	w := &c.w
 	lost := w.segment != c.target || c.next < c.at
-	located := false
+	located, moved := false, false
 	for {
 		if lost || !located && c.next > c.at && (c.next-c.at > farSeqs || !w.loaded()) {
 			m := w.log.locate(c.target, func(m *mark) bool { return m.Seq <= c.next })
 			if lost || m.Position > w.position {
 				w.moveTo(c.target, m.Position)
-				w.readBytes = min(w.readBytes, blockBytes/2)
-				c.at = m.Seq
+				c.at, moved = m.Seq, true
 			}
 			lost, located = false, true
+		}
+		if moved {
+			// Until the message is reached, nothing says that the reader wants more than this block.
+			w.readBytes = 0
 		}
 		r, err := w.peek()
 		switch {

@@ -70,9 +70,11 @@ func (l *Log) matchesIn(s *segment, f Filter, mayScan bool) (*roaring.Bitmap, er
 func (c *Cursor) Find(f Filter, last Seq) (*Record, error) {
 	// A table is worth consulting only once the subject has shown itself to be rare.
 	const rareAfter = 64
-	for misses := 1; ; misses++ {
-		if misses%rareAfter == 0 {
+	for misses := 0; ; misses++ {
+		if misses == 0 && c.rare || misses%rareAfter == rareAfter-1 {
+			from := c.next
 			c.leap(f, last)
+			c.rare = c.next-from >= rareAfter
 		}
 		if c.next > last || !c.settle() || c.next > last {
 			return nil, nil
@@ -91,7 +93,7 @@ func (c *Cursor) Find(f Filter, last Seq) (*Record, error) {
 // leap moves as far towards the next match as tables allow.
 func (c *Cursor) leap(f Filter, last Seq) {
 	l := c.w.log
-	for c.next <= last && c.settle() {
+	for len(f) > 0 && c.next <= last && c.settle() {
 		s := c.target
 		if !l.isDurable(s) {
 			return
