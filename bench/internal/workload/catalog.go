@@ -112,7 +112,7 @@ var All = []*Workload{
 	{
 		Name:     "raw/pull-ack",
 		About:    fmt.Sprintf("Up to %d pulls of %d outstanding, 128 B. %s", pullsInFlight, pullBatch, aboutConsumer),
-		Messages: 2_000_000,
+		Messages: 3_000_000,
 		Peers:    []Peer{{Server: server.JetStream, Target: 4}},
 		drive:    rawPull,
 	},
