@@ -32,7 +32,10 @@ func (p *push) prepare() {
 	if bound := r.IsBound(p.subject, p.queue); bound != p.bound {
 		p.bound, p.quietSince, p.lastActive = bound, p.now, p.now
 	}
-	p.rate.bitsPerSecond = config.BitsPerSecond
+	if p.rate.bitsPerSecond != config.BitsPerSecond {
+		// A wait that was worked out under the old limit could last for days.
+		p.rate = rate{bitsPerSecond: config.BitsPerSecond}
+	}
 	if config.FlowControl {
 		p.reviewWindow()
 	}
