@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -67,10 +68,11 @@ func (s *Service) restore(t *broker.Topic, stream *api.StreamConfig, one saved) 
 	// The stream's limits may have come after the consumer, and it may be restored with fewer replicas.
 	lenient := *stream
 	lenient.ConsumerLimits, config.Replicas = api.ConsumerLimits{}, min(config.Replicas, stream.Replicas)
-	if err := cmp.Or(config.FillDefaults(&lenient, 0, false), config.Validate(&lenient, 0), s.checkDeadLetters(t, config)); err != nil {
+	lenient.MaxConsumers = math.MaxInt
+	if err := cmp.Or(config.FillDefaults(&lenient, 0, false), config.Validate(&lenient, 0), s.checkNew(t, &lenient, config)); err != nil {
 		return err
 	}
-	start := broker.Start{Seq: min(one.Next, maxStart), Earlier: roaring64.New(), Deliveries: one.Deliveries}
+	start := broker.Start{Seq: min(one.Next, maxStart), Earlier: roaring64.New(), Deliveries: min(one.Deliveries, uint64(maxStart))}
 	for _, seq := range one.Unfinished {
 		if seq > 0 && seq < start.Seq {
 			start.Earlier.Add(uint64(seq))

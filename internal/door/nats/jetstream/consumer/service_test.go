@@ -91,23 +91,54 @@ func TestMalformedAnswersEndNothing(t *testing.T) {
 	})
 }
 
-func TestImportedConsumerHasTheSameLeftToFinish(t *testing.T) {
-	service := func(b *broker.Broker) *consumer.Service {
-		r := router.New()
-		replies := reply.New(b, r)
-		s := consumer.New(consumer.Options{Broker: b, Router: r, Replies: replies, Mux: api.NewMux(b, r, replies)})
-		t.Cleanup(s.Close)
-		return s
+func newService(t *testing.T, b *broker.Broker) *consumer.Service {
+	r := router.New()
+	replies := reply.New(b, r)
+	s := consumer.New(consumer.Options{Broker: b, Router: r, Replies: replies, Mux: api.NewMux(b, r, replies)})
+	t.Cleanup(s.Close)
+	return s
+}
+
+func TestImportRefusesWhatCreateWould(t *testing.T) {
+	const worker = `{"next":1,"config":{"name":%q,"ack_policy":%q}}`
+	for name, backup := range map[string]string{
+		"overlap":         fmt.Sprintf(worker+","+worker, "A", "explicit", "B", "explicit"),
+		"cumulative acks": fmt.Sprintf(worker, "A", "all"),
+		"long name":       fmt.Sprintf(worker, strings.Repeat("A", api.MaxNameBytes+1), "explicit"),
+	} {
+		c := connect(t)
+		must(c.js.CreateStream(c.ctx, jetstream.StreamConfig{Name: "W", Retention: jetstream.WorkQueuePolicy}))
+		if newService(t, c.broker).Import(c.broker.Topic("W"), []byte("["+backup+"]")) == nil {
+			t.Errorf("%s: imported", name)
+		}
 	}
+}
+
+func TestImportedConsumerWorksWhateverItsNumbers(t *testing.T) {
+	c := connect(t)
+	c.fill(2, 1, 1)
+	const backup = `[{"next":0,"deliveries":18446744073709551614,"config":{"name":"C","durable_name":"C","ack_policy":"explicit"}}]`
+	check(t, newService(t, c.broker).Import(c.broker.Topic("S"), []byte(backup)))
+	c.restart(false)
+	imported := must(c.js.Consumer(c.ctx, "S", "C"))
+	for _, m := range c.fetch(imported, 2) {
+		check(t, m.DoubleAck(c.ctx))
+	}
+	if i := must(imported.Info(c.ctx)); i.AckFloor.Stream != 2 || i.NumAckPending != 0 {
+		t.Errorf("the floor is %d, with %d unacknowledged", i.AckFloor.Stream, i.NumAckPending)
+	}
+}
+
+func TestImportedConsumerHasTheSameLeftToFinish(t *testing.T) {
 	c := connect(t)
 	c.fill(5, 1, 1)
 	messages := c.fetch(must(c.js.CreateConsumer(c.ctx, "S", jetstream.ConsumerConfig{Durable: "C"})), 3)
 	check(t, messages[1].DoubleAck(c.ctx))
-	data := must(service(c.broker).Export(c.broker.Topic("S")))
+	data := must(newService(t, c.broker).Export(c.broker.Topic("S")))
 
 	other := connect(t)
 	other.fill(5, 1, 1)
-	check(t, service(other.broker).Import(other.broker.Topic("S"), data))
+	check(t, newService(t, other.broker).Import(other.broker.Topic("S"), data))
 	other.restart(false)
 	var seqs []uint64
 	for _, m := range other.fetch(must(other.js.Consumer(other.ctx, "S", "C")), 4) {
@@ -119,7 +150,7 @@ func TestImportedConsumerHasTheSameLeftToFinish(t *testing.T) {
 
 	b := brokertest.New(t)
 	for _, bad := range []string{`{`, `[{}]`, `[{"config":{"name":"a b"}}]`, `[{"config":{"name":"C","deliver_subject":"a\r\nb"}}]`} {
-		if service(b).Import(must(b.EnsureTopic("t", 1)), []byte(bad)) == nil {
+		if newService(t, b).Import(must(b.EnsureTopic("t", 1)), []byte(bad)) == nil {
 			t.Errorf("imported %s", bad)
 		}
 	}
