@@ -68,11 +68,11 @@ func (ps *pulls) overflows(p *pull, pending uint64) bool {
 		p.MinAckPending > 0 && p.MinAckPending <= int64(ps.inFlight)
 }
 
-// awaitBacklog asks for a turn when more messages may be pending than there were.
-func (ps *pulls) awaitBacklog(pending uint64) {
+// awaitBacklog asks for a turn when more messages may remain than there were.
+func (ps *pulls) awaitBacklog(remaining uint64) {
 	t := ps.group.Topic()
 	ps.waits.add(t.Notify(t.State().Last+1, ps.kick))
-	if o, err := ps.outlook(); err == nil && o.Remaining > pending {
+	if o, err := ps.outlook(); err == nil && o.Remaining > remaining {
 		ps.kick()
 	}
 }

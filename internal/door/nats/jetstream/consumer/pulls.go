@@ -128,7 +128,7 @@ func (ps *pulls) demand(o *broker.Outlook) (n int) {
 		}
 	}
 	if wantsBacklog {
-		ps.awaitBacklog(pending)
+		ps.awaitBacklog(o.Remaining)
 	}
 	return n
 }
