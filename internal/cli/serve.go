@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/server"
@@ -30,7 +31,8 @@ func serveCommand() *cobra.Command {
 		Long: `Run the broker, with a door each for NATS, RocketMQ, Dapr and the admin API.
 
 A port of 0 picks a free one. Ctrl-C or SIGTERM finishes the work in hand and
-exits. SIGUSR2 first moves NATS clients away (lame duck mode).`,
+exits. SIGUSR2 first moves NATS clients away (lame duck mode). SIGHUP reads
+the --config file again.`,
 		Example: `  tribus serve
   tribus serve --data ./data --doors nats,admin --nats-port 4333
   tribus serve --app-id shop --app-port 3000
@@ -47,18 +49,21 @@ exits. SIGUSR2 first moves NATS clients away (lame duck mode).`,
 				return err
 			}
 		}
-		return serve(settings, command.OutOrStdout(), command.ErrOrStderr())
+		return serve(settings, flags, *file, command.OutOrStdout(), command.ErrOrStderr())
 	}
 	return command
 }
 
-func serve(settings *config.Config, stdout, stderr io.Writer) error {
+func serve(settings *config.Config, flags *pflag.FlagSet, file string, stdout, stderr io.Writer) error {
 	// Caught from the outset, so that a signal during recovery still exits 0.
-	stop, lameDuck := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	stop, lameDuck, reload := make(chan os.Signal, 2), make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
 	notifyLameDuck(lameDuck)
+	notifyReload(reload)
 
-	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: settings.LogLevel}))
+	level := new(slog.LevelVar)
+	level.Set(settings.LogLevel)
+	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	s, err := server.Start(settings, server.Options{Logger: logger, Version: version()})
 	if err != nil {
 		return err
@@ -71,11 +76,21 @@ func serve(settings *config.Config, stdout, stderr io.Writer) error {
 		defer os.Remove(settings.PortsFile) //nolint:errcheck // A script may have removed it already.
 	}
 
-	select {
-	case <-stop:
-	case <-s.Failed():
-	case <-lameDuck:
-		untilSignal(stop, s.LameDuck)
+	// Whoever asks for a reload gets the outcome, whatever the log level.
+	r := reloader{file: file, running: flags, server: s, level: level, logger: slog.New(slog.NewTextHandler(stderr, nil))}
+serving:
+	for {
+		select {
+		case <-reload:
+			r.reload()
+		case <-stop:
+			break serving
+		case <-s.Failed():
+			break serving
+		case <-lameDuck:
+			untilSignal(stop, s.LameDuck)
+			break serving
+		}
 	}
 	untilSignal(stop, func(ctx context.Context) { err = s.Shutdown(ctx) })
 	return err

@@ -47,11 +47,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	for _, door := range allDoors {
 		override := c.Overrides[door]
 		flags.StringVar(&override.Host, string(door)+"-host", override.Host, fmt.Sprintf("`address` for the %s door, in place of --host", door))
-		flags.BoolFunc(string(door)+"-insecure", fmt.Sprintf("--insecure for the %s door alone", door), func(text string) error {
-			insecure, err := strconv.ParseBool(text)
-			override.Insecure = &insecure
-			return err
-		})
+		insecure := optionalValue[bool]{&override.Insecure, "bool", strconv.ParseBool}
+		flags.VarPF(insecure, string(door)+"-insecure", "", fmt.Sprintf("--insecure for the %s door alone", door)).NoOptDefVal = "true"
 	}
 	return flags
 }
@@ -70,6 +67,30 @@ func (p *Port) String() string { return strconv.Itoa(int(p.Number)) }
 
 // Type implements pflag.Value.
 func (*Port) Type() string { return "port" }
+
+// An optionalValue is a setting that is nil until it is set.
+type optionalValue[T any] struct {
+	target **T
+	kind   string
+	parse  func(string) (T, error)
+}
+
+func (o optionalValue[T]) Set(text string) error {
+	value, err := o.parse(text)
+	if err == nil {
+		*o.target = &value
+	}
+	return err
+}
+
+func (o optionalValue[T]) String() string {
+	if *o.target == nil {
+		return ""
+	}
+	return fmt.Sprint(**o.target)
+}
+
+func (o optionalValue[T]) Type() string { return o.kind }
 
 // A pathValue is a string that a configuration file reads relative to itself.
 type pathValue string

@@ -133,6 +133,13 @@ func (s *Server) cause() error {
 	return context.Cause(s.failure)
 }
 
+// SetNATSMaxConnections changes that limit, and closes the connections over it.
+func (s *Server) SetNATSMaxConnections(limit int) {
+	if s.nats != nil {
+		s.nats.SetMaxConnections(limit)
+	}
+}
+
 // LameDuck tells NATS clients to move to another server, and returns when they
 // have all gone, ctx ends or the server fails. The other doors stay open until
 // Shutdown.

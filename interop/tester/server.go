@@ -21,11 +21,11 @@ const patience = 25 * time.Second
 type server struct {
 	binary, dir, name string
 	jetStream         bool
-	settings          map[string]string // from the snippets
 	ports             map[string]uint16 // by endpoint, once started
 
-	cmd    *exec.Cmd  // nil while stopped
-	exited chan error // receives the result of cmd
+	cmd     *exec.Cmd  // nil while stopped
+	exited  chan error // receives the result of cmd
+	reloads chan error // receives the outcome of each reload
 }
 
 func newServer(binary, name string, jetStream bool) (*server, error) {
@@ -38,24 +38,26 @@ func newServer(binary, name string, jetStream bool) (*server, error) {
 
 func (s *server) path(file string) string { return filepath.Join(s.dir, file) }
 
-// configure replaces the settings that the next start uses.
+// configure replaces the settings that the next start or reload uses.
 func (s *server) configure(snippets map[string]string) error {
 	settings, err := translate(snippets)
-	if err == nil {
-		s.settings = settings
+	if err != nil {
+		return err
 	}
-	return err
+	text, err := json.Marshal(settings) // JSON is YAML.
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(s.path("config.yaml"), text, 0o600)
 }
 
 func (s *server) arguments() []string {
 	args := []string{
 		"serve", "--doors=nats", "--log-level=error", "--nats-port=0", "--nats-server-name=" + s.name,
 		"--data=" + s.path("data"), "--ports-file=" + s.path("ports.json"), "--jetstream=" + strconv.FormatBool(s.jetStream),
+		"--config=" + s.path("config.yaml"),
 	}
-	for flag, value := range s.settings {
-		args = append(args, "--"+flag+"="+value)
-	}
-	for endpoint, port := range s.ports { // A later flag wins.
+	for endpoint, port := range s.ports { // These win over earlier flags and the file.
 		args = append(args, fmt.Sprintf("--%s-port=%d", endpoint, port))
 	}
 	return args
@@ -66,12 +68,19 @@ func (s *server) start() error {
 		return errors.New("the server is already running")
 	}
 	cmd := exec.Command(s.binary, s.arguments()...)
-	cmd.Stderr = os.Stderr
+	log, err := cmd.StderrPipe()
+	if err != nil {
+		return err
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	s.cmd, s.exited = cmd, make(chan error, 1)
-	go func() { s.exited <- cmd.Wait() }()
+	exited, reloads := make(chan error, 1), make(chan error, 1)
+	s.cmd, s.exited, s.reloads = cmd, exited, reloads
+	go func() {
+		followLog(log, reloads)
+		exited <- cmd.Wait()
+	}()
 
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		if text, err := os.ReadFile(s.path("ports.json")); err == nil {
@@ -95,8 +104,6 @@ func (s *server) notePorts(text []byte) error {
 	}
 	return err
 }
-
-func (s *server) reload() error { return needs("reloading of settings") }
 
 // stop shuts the server down in good order. It fails if the server had crashed or hangs.
 func (s *server) stop() error {

@@ -90,6 +90,18 @@ func TestServerKeepsItsPortAndDataUntilTheTesterCloses(t *testing.T) {
 	if ack := string(ask(url, "s", "second").Data); ack != `{"stream":"s","seq":2}` {
 		t.Errorf("after a restart, the ack is %s", ack)
 	}
+	reload := func(snippet string) string {
+		ask(s.url, "tester.update.server", fmt.Sprintf(`{"instance_id":%q,"snippets":{"top":%q}}`, created.ID, snippet))
+		return ask(s.url, "tester.reload.server", instance).Header.Get(micro.ErrorHeader)
+	}
+	for snippet, reason := range map[string]string{"max_payload: 1KB": "setting=nats-max-payload", "ping_max: many": "could not reload"} {
+		if refusal := reload(snippet); !strings.Contains(refusal, reason) {
+			t.Errorf("reloading %s got %q", snippet, refusal)
+		}
+	}
+	if refusal := reload("max_connections: 9"); refusal != "" {
+		t.Errorf("reloading the connection limit got %q", refusal)
+	}
 	if refusal := ask(s.url, "tester.create.cluster", "{}").Header.Get(micro.ErrorHeader); !strings.Contains(refusal, "needs a cluster") {
 		t.Errorf("a cluster got %q", refusal)
 	}

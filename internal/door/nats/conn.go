@@ -149,6 +149,12 @@ func (c *conn) interrupt(reason error) error {
 	return c.reason
 }
 
+func (c *conn) isEnding() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reason != nil
+}
+
 // finish tells the client why the connection ends, if the protocol has words
 // for it, and lets it have its pending output. It returns reason, or the slow
 // reading that lay behind it.

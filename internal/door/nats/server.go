@@ -40,6 +40,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{}
+	maxConns int // starts as options.MaxConnections
 	stopping bool
 	history  history
 }
@@ -47,6 +48,7 @@ type Server struct {
 // New returns a Server that is not yet listening.
 func New(options Options) *Server {
 	s := &Server{options: options.withDefaults(), started: time.Now(), drained: make(chan struct{}), conns: make(map[*conn]struct{})}
+	s.maxConns = s.options.MaxConnections
 	s.domain = prefixOfDomain(options.JetStreamDomain)
 	s.acceptor = door.NewAcceptor(s.options.Logger, s.serveSocket)
 	return s
@@ -106,6 +108,21 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	return cmp.Or(s.acceptor.Wait(ctx), err)
 }
 
+// SetMaxConnections changes that limit, which must be above 0. The newest
+// connections over it are told so and closed.
+func (s *Server) SetMaxConnections(limit int) {
+	s.mu.Lock()
+	s.maxConns = limit
+	s.mu.Unlock()
+
+	// One that is on its way out must not cost a healthy one its place.
+	conns := slices.DeleteFunc(s.openConns(), (*conn).isEnding)
+	slices.SortFunc(conns, func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
+	for _, c := range conns[min(limit, len(conns)):] {
+		_ = c.interrupt(wire.ErrMaxConnections)
+	}
+}
+
 // admit counts c as open and reading, or says why not.
 func (s *Server) admit(c *conn) error {
 	s.mu.Lock()
@@ -113,7 +130,7 @@ func (s *Server) admit(c *conn) error {
 	switch {
 	case s.stopping || s.lameDuck.Load():
 		return errShutdown
-	case len(s.conns) >= s.options.MaxConnections:
+	case len(s.conns) >= s.maxConns:
 		return wire.ErrMaxConnections
 	}
 	s.conns[c] = struct{}{}

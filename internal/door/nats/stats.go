@@ -121,7 +121,13 @@ func (s *Server) ID() string { return s.options.ServerID }
 func (s *Server) Started() time.Time { return s.started }
 
 // Options returns the options in force, with the defaults filled in.
-func (s *Server) Options() Options { return s.options }
+func (s *Server) Options() Options {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	options := s.options
+	options.MaxConnections = s.maxConns
+	return options
+}
 
 var closeReasons = []struct {
 	err  error
@@ -134,6 +140,7 @@ var closeReasons = []struct {
 	{outbox.ErrOverflow, "Slow Consumer (Pending Bytes)"},
 	{outbox.ErrWriteDeadline, "Slow Consumer (Write Deadline)"},
 	{wire.ErrStaleConnection, "Stale Connection"},
+	{wire.ErrMaxConnections, "Maximum Connections Exceeded"},
 	{wire.ErrMaxPayload, "Maximum Message Payload Exceeded"},
 	{wire.ErrMaxControlLine, "Maximum Control Line Exceeded"},
 	{wire.ErrClientProtocol, "Bad Client Protocol Version"},

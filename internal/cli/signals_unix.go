@@ -9,3 +9,5 @@ import (
 )
 
 func notifyLameDuck(c chan<- os.Signal) { signal.Notify(c, syscall.SIGUSR2) }
+
+func notifyReload(c chan<- os.Signal) { signal.Notify(c, syscall.SIGHUP) }
