@@ -135,7 +135,10 @@ func TestContinuousPullByBytesGetsEverything(t *testing.T) {
 	c := connect(t)
 	c.fill(count, 3, 300)
 	consumer := must(c.js.CreateConsumer(c.ctx, "S", jetstream.ConsumerConfig{Durable: "C", MaxAckPending: 64}))
-	messages := must(consumer.Messages(jetstream.PullMaxBytes(5000)))
+	// If a whole answer is consumed before the client has finished sending its pull, it sends no other
+	// until it misses a heartbeat. That is rare, so wrong bookkeeping would still run out of patience.
+	messages := must(consumer.Messages(jetstream.PullMaxBytes(5000),
+		jetstream.PullHeartbeat(500*time.Millisecond), jetstream.WithMessagesErrOnMissingHeartbeat(false)))
 	defer messages.Stop()
 	for want := uint64(1); want <= count; want++ {
 		m := must(messages.Next(jetstream.NextContext(c.ctx)))
