@@ -76,7 +76,7 @@ func (a *applier) apply(s *shard, journaled bool, data []byte, out outcomes) (er
 	var t *Topic
 	for a.in.More() {
 		op, id := opcode(a.in.Uint()), topicID(a.in.Uint())
-		if t == nil || t.id != id || t.isDeleted {
+		if t == nil || t.id != id || t.Deleted() {
 			if t = s.topics[id]; t != nil {
 				a.touch(t)
 			}

@@ -204,7 +204,7 @@ func (b *Broker) cutShard(s *shard, batch *index.Batch) {
 	}
 	for _, t := range s.changed {
 		t.cut(rows)
-		if t.isDeleted && !s.volatile() {
+		if t.Deleted() && !s.volatile() {
 			batch.DeletePrefix(t.rowsPrefix(rowState))
 		}
 	}

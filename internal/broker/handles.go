@@ -91,7 +91,7 @@ func (t *Topic) cutBlocks(rows rowWriter) {
 		rows.Set(withNumber(key, b.number), varint.Append(nil, b.base))
 	}
 	first := t.log.Summary().First
-	for len(blocks) > 0 && (t.isDeleted || blocks[0].base+slotMask < first) {
+	for len(blocks) > 0 && (t.Deleted() || blocks[0].base+slotMask < first) {
 		rows.Delete(withNumber(key, blocks[0].number))
 		delete(t.shard.blocks, blocks[0].number)
 		blocks = blocks[1:]

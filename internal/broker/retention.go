@@ -203,7 +203,7 @@ const heldBackRecheck = 10 * time.Second
 
 // armExpiry needs the shard's mutex held.
 func (t *Topic) armExpiry() {
-	if t.isDeleted {
+	if t.Deleted() {
 		t.expiry.stop()
 	} else if at := t.expiresAt(); !t.expiring && t.expiry.wants(at) {
 		t.expiry.set(t.broker, at, t.ringExpiry)
@@ -234,7 +234,7 @@ func (t *Topic) ringExpiry() {
 	t.shard.mu.Lock()
 	t.expiry.at = 0
 	released := t.heldBack.Load() != nil && !t.stillHeldBack()
-	due := !t.isDeleted && !t.expiring && (released || t.expiresAt() <= now())
+	due := !t.Deleted() && !t.expiring && (released || t.expiresAt() <= now())
 	if due {
 		t.expiring = true
 	}

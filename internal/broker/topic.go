@@ -38,7 +38,6 @@ type Topic struct {
 
 	// Apply's own.
 	cursor, heldCursor segment.Cursor
-	isDeleted          bool
 	touched, appended  bool
 
 	// What the next checkpoint must record.

@@ -168,7 +168,6 @@ func (a *applier) applyDeleteTopic(t *Topic) {
 	for _, ids := range t.ids {
 		ids.Clear()
 	}
-	t.isDeleted = true
 	t.deleted.Store(true)
 	delete(a.shard.topics, t.id)
 	a.broker.registry.remove(t)

@@ -163,7 +163,7 @@ func (t *Topic) OffsetAt(q Queue, time int64) (Offset, error) {
 // its way may still come after stop.
 func (t *Topic) Notify(seq Seq, wake func()) (stop func()) {
 	t.shard.mu.Lock()
-	return t.waiters.add(t.shard, func() bool { return t.isDeleted || t.log.Summary().Last >= seq }, wake)
+	return t.waiters.add(t.shard, func() bool { return t.Deleted() || t.log.Summary().Last >= seq }, wake)
 }
 
 // NotifyQueue is Notify for a queue's offset.
@@ -171,6 +171,6 @@ func (t *Topic) NotifyQueue(q Queue, offset Offset, wake func()) (stop func()) {
 	t.shard.mu.Lock()
 	return t.waiters.add(t.shard, func() bool {
 		_, end := t.log.QueueRange(q)
-		return t.isDeleted || end > offset
+		return t.Deleted() || end > offset
 	}, wake)
 }
