@@ -38,9 +38,6 @@ func (t *Topic) SourcePosition(source string) Seq {
 	return t.Sources[source]
 }
 
-// Cursor returns a cursor, for a reader that comes back for more. Release it between visits.
-func (t *Topic) Cursor(seq Seq) segment.Cursor { return t.log.Cursor(seq) }
-
 // NextSeq returns the sequence of the oldest message at or after seq. It reads no file.
 func (t *Topic) NextSeq(seq Seq) (Seq, bool) { return t.log.Next(seq) }
 
