@@ -1,0 +1,168 @@
+// Package resource reads Dapr's YAML resources into plain values: pub/sub
+// components, subscriptions, resiliency policies and the configuration.
+//
+// What comes out is what one app sees. Scopes and namespaces have been
+// applied, templates and secrets resolved, and defaults filled in. CEL
+// expressions stay text, each with the position to blame if it does not
+// compile.
+package resource
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// App is the application for which resources are read.
+type App struct {
+	ID string
+	// Namespace is the value of NAMESPACE. If it is not empty, resources of
+	// other namespaces are left out.
+	Namespace string
+	// LookupEnv reads the sidecar's environment. Nil means os.LookupEnv.
+	LookupEnv func(name string) (string, bool)
+}
+
+// Set is everything that the resource folders hold for one app.
+type Set struct {
+	// Components are the pub/sub components, in the order they were read.
+	// Their names are distinct.
+	Components []Component
+	// Subscriptions are in the order they were read. Of several for one
+	// component and topic, only the first is here.
+	Subscriptions []Subscription
+	Resiliency    Resiliency
+	// Skipped lists what was read and has no effect on pub/sub.
+	Skipped []Skipped
+}
+
+// Component is a pub/sub component.
+type Component struct {
+	Name    string
+	Type    string // such as "pubsub.redis"
+	Version string
+	// Metadata holds every entry, those behind the fields below included.
+	Metadata Metadata
+	// IgnoreErrors lets the sidecar start although the component does not.
+	IgnoreErrors bool
+	// InitTimeout bounds the time it may take to reach the broker.
+	InitTimeout time.Duration
+
+	// ConsumerID is the entry of that name, or empty for the app's own id.
+	ConsumerID string
+	// TopicPrefix goes before each topic's name at the broker, unseen by the
+	// app. It is the namespace if any entry used the {namespace} template.
+	TopicPrefix string
+	Access      Access
+
+	At Position
+}
+
+// Access says which topics of a component the app may use. In each list, nil
+// means that the component sets no such limit for this app, and an empty list
+// names no topic.
+type Access struct {
+	Publish   []string // the app's part of publishingScopes
+	Subscribe []string // the app's part of subscriptionScopes
+	Allowed   []string // allowedTopics
+	Protected []string // protectedTopics
+}
+
+// Metadata is a component's settings, in the order they were written.
+type Metadata []Entry
+
+// Entry is one setting of a component. Its value may be a secret.
+type Entry struct {
+	Name, Value string
+	At          Position
+}
+
+// Get returns the value of the last entry of that name, in any letter case.
+func (m Metadata) Get(name string) (value string, ok bool) {
+	for _, e := range m {
+		if strings.EqualFold(e.Name, name) {
+			value, ok = e.Value, true
+		}
+	}
+	return value, ok
+}
+
+// Map returns the entries by their names as written.
+func (m Metadata) Map() map[string]string {
+	values := make(map[string]string, len(m))
+	for _, e := range m {
+		values[e.Name] = e.Value
+	}
+	return values
+}
+
+// Subscription is a declarative subscription of either API version.
+type Subscription struct {
+	Name     string
+	PubSub   string
+	Topic    string
+	Metadata map[string]string
+	// Rules are tried in order. The default route, or the one route of
+	// v1alpha1, comes last and has an empty Match.
+	Rules           []Rule
+	DeadLetterTopic string
+	Bulk            Bulk
+
+	At Position
+}
+
+// Rule sends the events for which Match holds to Path.
+type Rule struct {
+	Match string // CEL; empty matches every event
+	Path  string
+	At    Position // of Match
+}
+
+// Bulk is a subscription's bulkSubscribe. A zero limit was not given.
+type Bulk struct {
+	Enabled            bool
+	MaxMessagesCount   int
+	MaxAwaitDurationMs int
+}
+
+// Skipped is a resource, or a part of one, that has no effect on pub/sub.
+type Skipped struct {
+	Kind   string // such as "Component"
+	Name   string
+	Type   string // of a component
+	Reason string
+	At     Position
+}
+
+// Position is a place in a YAML file.
+type Position struct {
+	File  string
+	Line  int
+	Field string // such as "spec.routes.rules[0].match"
+}
+
+// String returns "file:line: field", without the parts that are not known.
+func (p Position) String() string {
+	s := p.File
+	if p.Line > 0 {
+		s = fmt.Sprintf("%s:%d", s, p.Line)
+	}
+	if p.Field != "" {
+		s += ": " + p.Field
+	}
+	return s
+}
+
+// Errorf returns an *Error at this position.
+func (p Position) Errorf(format string, args ...any) error {
+	return &Error{At: p, Err: fmt.Errorf(format, args...)}
+}
+
+// Error is a mistake in a resource file.
+type Error struct {
+	At  Position
+	Err error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.At, e.Err) }
+func (e *Error) Unwrap() error { return e.Err }
