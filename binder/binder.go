@@ -7,11 +7,14 @@
 //  1. Publish returns nil only once the broker has taken charge of the message.
 //  2. Each group gets every message at least once, and its consumers share them.
 //  3. A message is acknowledged only after its handler has returned nil.
-//  4. A message whose handler fails comes back later, and holds up no other.
+//  4. A message whose handler fails comes back later, and holds up no other,
+//     except those of its key if the consumer asked for order.
 //  5. A message is not delivered again while its handler runs, however long.
 //  6. A new group starts at the destination's first message. A group outlives
 //     its consumers, and keeps its backlog for the next.
-//  7. What the broker cannot do is an error when binding.
+//  7. What the broker cannot do is an error, never a silent downgrade.
+//
+// Only package memory, which stores nothing, keeps fewer, and it says which.
 package binder
 
 import (
@@ -48,6 +51,11 @@ type Producer interface {
 	// Publish returns once the broker has the message, and keeps no part of it.
 	// After an error the message may or may not have been stored.
 	Publish(ctx context.Context, m *Message) error
+
+	// PublishAll publishes messages in the order given, in one round trip if the
+	// binder has [Bulk]. It returns nil if the broker has them all, and otherwise
+	// what Publish would have returned for each.
+	PublishAll(ctx context.Context, messages []Message) []error
 }
 
 // A Consumer is one member of a group.
@@ -59,11 +67,6 @@ type Consumer interface {
 	Close(ctx context.Context) error
 }
 
-// A Handler processes one message. Returning nil acknowledges it, and an error
-// brings it back after the consumer's backoff. The delivery and its slices are
-// valid only until the handler returns.
-type Handler func(ctx context.Context, d *Delivery) error
-
 // A Message is what is published.
 type Message struct {
 	// Key, if set, picks the partition: messages with equal keys share one.
@@ -73,8 +76,12 @@ type Message struct {
 	// Expires, if set, is when the message stops being worth handling. It needs
 	// the [TTL] capability.
 	Expires time.Time
-	Headers []Header
-	Body    []byte
+	// NotBefore, if in the future, holds the message back until then, when it
+	// takes its place in the order. It needs the [Delay] capability, and is zero
+	// in a delivery.
+	NotBefore time.Time
+	Headers   []Header
+	Body      []byte
 }
 
 // A Header is one name and value. Both are arbitrary text.
@@ -83,12 +90,15 @@ type Header struct{ Name, Value string }
 // A Delivery is a message on its way to a handler.
 type Delivery struct {
 	Message
+	// Destination is where the message was published. It differs from the
+	// consumer's only if that has a wildcard.
+	Destination string
 	// ID names the message in its destination. It is the same for every group
 	// and every attempt.
 	ID string
 	// Time is when the broker stored the message.
 	Time time.Time
-	// Attempt counts deliveries to this group, from 1.
+	// Attempt counts deliveries to this group, from 1, across restarts.
 	Attempt int
 }
 
@@ -97,4 +107,16 @@ type Delivery struct {
 // between dropping it and dead-lettering it.
 func (m *Message) Expired(now time.Time) bool {
 	return !m.Expires.IsZero() && now.After(m.Expires)
+}
+
+// Check reports why a binder with the given capabilities must refuse m.
+func (m *Message) Check(have Capabilities) error {
+	var needs Capabilities
+	if !m.Expires.IsZero() {
+		needs |= TTL
+	}
+	if !m.NotBefore.IsZero() {
+		needs |= Delay
+	}
+	return have.Require(needs)
 }

@@ -12,7 +12,7 @@ type Capabilities uint32
 const (
 	// Order is handling messages of one key one at a time, as published.
 	Order Capabilities = 1 << iota
-	// Delay is holding a message back until a given time.
+	// Delay is holding a message back until [Message.NotBefore].
 	Delay
 	// Transactions is holding a message back until its producer commits it.
 	Transactions
@@ -20,9 +20,11 @@ const (
 	TTL
 	// Bulk is publishing many messages in one round trip.
 	Bulk
+	// Wildcards is consuming many destinations by a pattern, in the broker's syntax.
+	Wildcards
 )
 
-var capabilityNames = [...]string{"order", "delay", "transactions", "TTL", "bulk"}
+var capabilityNames = [...]string{"order", "delay", "transactions", "TTL", "bulk", "wildcards"}
 
 // Has reports whether c includes all of want.
 func (c Capabilities) Has(want Capabilities) bool { return c&want == want }

@@ -31,6 +31,11 @@ type ConsumerConfig struct {
 	Needs Capabilities
 	// Concurrency is the most handlers that run at once. Zero means one.
 	Concurrency int
+	// Ordered hands out a message only once all earlier ones with its Key are
+	// acknowledged. One with no key waits for none. It needs the [Order]
+	// capability. The consumers of a group should agree on it: the last to be
+	// bound decides, and the group keeps its place when it changes.
+	Ordered bool
 	// Backoff spaces the attempts at a failing message.
 	Backoff Backoff
 }
@@ -44,6 +49,8 @@ func (c ConsumerConfig) Check(have Capabilities) error {
 		return errors.New("group is empty")
 	case c.Concurrency < 0:
 		return fmt.Errorf("concurrency %d is negative", c.Concurrency)
+	case c.Ordered:
+		return have.Require(c.Needs | Order)
 	}
 	return have.Require(c.Needs)
 }

@@ -76,3 +76,16 @@ func (p *producer) publish(ctx context.Context, m *binder.Message) error {
 		return ctx.Err() // The broker still has the batch, so it cannot be reused.
 	}
 }
+
+// PublishAll implements [binder.Producer].
+func (p *producer) PublishAll(ctx context.Context, messages []binder.Message) (outcomes []error) {
+	for i := range messages {
+		if err := p.Publish(ctx, &messages[i]); err != nil {
+			if outcomes == nil {
+				outcomes = make([]error, len(messages))
+			}
+			outcomes[i] = err
+		}
+	}
+	return outcomes
+}
