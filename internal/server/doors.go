@@ -113,15 +113,24 @@ func (s *Server) openRocketMQ(advertiseHost string) {
 func (s *Server) openDapr(app config.App) {
 	logger := s.doorLogger(config.Dapr)
 	binder := embedded.New(s.broker, logger)
-	door := dapr.New(dapr.Options{
-		Logger: logger, Binder: binder,
-		AppID: app.ID, AppPort: int(app.Port.Number),
+	door, err := dapr.New(dapr.Options{
+		Logger: logger,
+		AppID:  app.ID, AppPort: int(app.Port.Number),
 		APIToken: app.DaprAPIToken, AppAPIToken: app.AppAPIToken,
 	})
+	if err == nil {
+		pubsub := dapr.Component{Binder: binder}
+		pubsub.Name, pubsub.Type, pubsub.Version = "pubsub", "pubsub.tribus", "v1"
+		err = door.Load(context.Background(), dapr.Resources{Components: []dapr.Component{pubsub}})
+	}
+	if err != nil {
+		s.fail(err)
+		return
+	}
 	s.early = append(s.early, part{EndpointDaprHTTP, func(ctx context.Context) error {
 		return cmp.Or(door.Shutdown(ctx), binder.Close(ctx))
 	}})
-	s.serve(EndpointDaprHTTP, door.Serve)
+	s.serve(EndpointDaprHTTP, door.ServeAPI)
 }
 
 func (s *Server) openAdmin(version string, profiling bool) {

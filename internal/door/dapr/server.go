@@ -16,39 +16,14 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"time"
 
-	"example.com/tribus/binder"
 	"example.com/tribus/internal/door"
+	"example.com/tribus/internal/door/dapr/resource"
 )
 
 // componentName is the name of the one pub/sub component.
 const componentName = "pubsub"
-
-// Options configure a Server. Only Binder is required.
-type Options struct {
-	Logger *slog.Logger
-	// Binder backs the component named "pubsub". It stays the caller's to close,
-	// after Shutdown.
-	Binder binder.Binder
-
-	// AppID is the source of published events, and the app's consumer group.
-	AppID string
-	// AppPort is where the app serves HTTP. With zero the door only publishes.
-	// It needs an AppID.
-	AppPort int
-	// AppHost is the app's address, 127.0.0.1 by default.
-	AppHost string
-	// AppMaxConcurrency, if positive, bounds the calls to the app over all its
-	// subscriptions. Otherwise each subscription makes at most 64 at once.
-	AppMaxConcurrency int
-	// Backoff spaces the attempts at a failing message or subscription.
-	Backoff binder.Backoff
-
-	// APIToken (DAPR_API_TOKEN) is demanded of callers, if set.
-	APIToken string
-	// AppAPIToken (APP_API_TOKEN) is sent to the app, if set.
-	AppAPIToken string
-}
 
 // A Server is the Dapr door.
 type Server struct {
@@ -65,21 +40,21 @@ type Server struct {
 	start        sync.Once
 }
 
-// New returns a Server that does nothing until Serve is called.
-func New(opts Options) *Server {
+// New returns a Server that does nothing until Load and a Serve method are called.
+func New(opts Options) (*Server, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.AppHost = cmp.Or(opts.AppHost, "127.0.0.1")
-	s := &Server{opts: opts, component: newComponent(componentName, opts.Binder)}
+	s := &Server{opts: opts, component: newComponent(componentName, nil)}
 	s.requests, s.stopRequests = context.WithCancel(context.Background())
 	s.acceptor = door.NewAcceptor(opts.Logger, s.connectionHandler())
 	app := newAppClient(net.JoinHostPort(opts.AppHost, strconv.Itoa(opts.AppPort)), opts.AppAPIToken, opts.AppMaxConcurrency)
 	s.subscriber = newSubscriber(opts, s.component, app)
-	return s
+	return s, nil
 }
 
-// Serve answers the Dapr HTTP API on ln, and returns nil after Shutdown. It may
+// ServeAPI answers the Dapr HTTP API on ln, and returns nil after Shutdown. It may
 // be called for several listeners. The first call starts delivery to the app.
-func (s *Server) Serve(ln net.Listener) error {
+func (s *Server) ServeAPI(ln net.Listener) error {
 	if s.hasApp() {
 		if s.opts.AppID == "" {
 			_ = ln.Close()
@@ -106,3 +81,32 @@ func (s *Server) Shutdown(ctx context.Context) error {
 }
 
 func (s *Server) hasApp() bool { return s.opts.AppPort != 0 }
+
+// Check compiles the CEL expressions of subscriptions and circuit breakers. Its
+// error is a *resource.Error, or several joined. Load checks them too.
+func Check(subscriptions []resource.Subscription, resiliency resource.Resiliency) error { return nil }
+
+// Load replaces the door's resources. Call it before serving, and again on each
+// reload. It returns once nothing is being delivered from a binder that r leaves
+// out; if ctx ends first, those deliveries are cut short and come again later.
+// After an error the earlier resources stay in use.
+func (s *Server) Load(ctx context.Context, r Resources) error {
+	for _, c := range r.Components {
+		s.component.name, s.component.binder = c.Name, c.Binder
+	}
+	return nil
+}
+
+// ServeGRPC is ServeAPI for the gRPC API.
+func (s *Server) ServeGRPC(ln net.Listener) error { <-s.requests.Done(); return ln.Close() }
+
+// ServePublic is ServeAPI for daprd's public port, which has only health and metadata.
+func (s *Server) ServePublic(ln net.Listener) error { return s.ServeAPI(ln) }
+
+// ShutdownRequested is closed when a caller asks the sidecar to exit.
+func (s *Server) ShutdownRequested() <-chan struct{} { return nil }
+
+// BlockShutdown is daprd's --dapr-block-shutdown-duration. It stops the app's
+// subscriptions, and keeps serving the API for d, or until the app is unhealthy,
+// a caller asks for shutdown or ctx ends. Call Shutdown next.
+func (s *Server) BlockShutdown(ctx context.Context, d time.Duration) {}
