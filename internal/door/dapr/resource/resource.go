@@ -8,9 +8,11 @@
 package resource
 
 import (
-	"fmt"
+	"os"
 	"strings"
 	"time"
+
+	"example.com/tribus/internal/yamlfile"
 )
 
 // App is the application for which resources are read.
@@ -21,6 +23,19 @@ type App struct {
 	Namespace string
 	// LookupEnv reads the sidecar's environment. Nil means os.LookupEnv.
 	LookupEnv func(name string) (string, bool)
+	// Dir is where a relative secretsFile starts. Empty means the working
+	// directory.
+	Dir string
+	// DeniedComponents are types, each with an optional "/version", to leave out.
+	DeniedComponents []string
+}
+
+func (a App) env(name string) string {
+	if a.LookupEnv == nil {
+		return os.Getenv(name)
+	}
+	value, _ := a.LookupEnv(name)
+	return value
 }
 
 // Set is everything that the resource folders hold for one app.
@@ -29,11 +44,15 @@ type Set struct {
 	// Their names are distinct.
 	Components []Component
 	// Subscriptions are in the order they were read. Of several for one
-	// component and topic, only the first is here.
+	// component and topic, only the first is here. Each has a rule or a
+	// dead-letter topic.
 	Subscriptions []Subscription
 	Resiliency    Resiliency
 	// Skipped lists what was read and has no effect on pub/sub.
 	Skipped []Skipped
+	// Broken holds what is wrong with each component that has ignoreErrors and
+	// is left out for it, by name.
+	Broken map[string]error
 }
 
 // Component is a pub/sub component.
@@ -131,38 +150,10 @@ type Skipped struct {
 	Name   string
 	Type   string // of a component
 	Reason string
-	At     Position
+	// Suspect marks what was probably meant to have an effect.
+	Suspect bool
+	At      Position
 }
 
-// Position is a place in a YAML file.
-type Position struct {
-	File  string
-	Line  int
-	Field string // such as "spec.routes.rules[0].match"
-}
-
-// String returns "file:line: field", without the parts that are not known.
-func (p Position) String() string {
-	s := p.File
-	if p.Line > 0 {
-		s = fmt.Sprintf("%s:%d", s, p.Line)
-	}
-	if p.Field != "" {
-		s += ": " + p.Field
-	}
-	return s
-}
-
-// Errorf returns an *Error at this position.
-func (p Position) Errorf(format string, args ...any) error {
-	return &Error{At: p, Err: fmt.Errorf(format, args...)}
-}
-
-// Error is a mistake in a resource file.
-type Error struct {
-	At  Position
-	Err error
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.At, e.Err) }
-func (e *Error) Unwrap() error { return e.Err }
+// Position is a place in a YAML file. Its Errorf blames that place.
+type Position = yamlfile.Position

@@ -1,0 +1,72 @@
+// Package yamlfile walks YAML that people wrote, so that each mistake can name
+// its file, line and field.
+//
+// A scalar keeps its spelling: 1.10, 007 and yes are those texts. Field names
+// match in any letter case, as they do in Dapr. Accessors never fail. They
+// return a zero value, and the document remembers its first mistake.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxFileBytes is well above the 1 MiB that Kubernetes allows a ConfigMap.
+const maxFileBytes = 4 << 20
+
+// ReadFile returns the content of a file of at most 4 MiB.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
+	}
+	return text, err
+}
+
+// Read returns the documents of a file that are not empty.
+func Read(path string) ([]Node, error) {
+	text, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// Parse is Read for a file's content.
+func Parse(path string, text []byte) ([]Node, error) {
+	var documents []Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, syntaxError(path, err)
+		}
+		root := Node{at: Position{File: path}, mistake: new(error)}
+		if root = root.child(document.Content[0], document.Content[0].Line, ""); root.Exists() {
+			documents = append(documents, root)
+		}
+	}
+}
+
+// syntaxMessage takes apart the parser's errors, which have no fields.
+var syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+func syntaxError(path string, err error) error {
+	parts := syntaxMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1]) // Some have no line.
+	return Position{File: path, Line: line}.Errorf("not valid YAML: %s", parts[2])
+}
