@@ -16,7 +16,7 @@ func (b *Batch) Append(t *Topic, q Queue, m *message.Message) { b.AppendWith(t, 
 func (b *Batch) AppendWith(t *Topic, q Queue, m *message.Message, o *AppendOptions) {
 	size := len(m.Header) + len(m.Body)
 	if size > cmp.Or(t.Config().MaxMessageBytes, MaxMessageBytes) || size > MaxMessageBytes ||
-		len(m.Subject) > segment.MaxSubjectBytes || len(m.Header) > segment.MaxHeaderBytes {
+		len(m.Subject) > segment.MaxSubjectBytes || len(m.Header) > maxHeldHeaderBytes {
 		b.refuse(ErrTooLarge)
 		return
 	}
@@ -69,7 +69,7 @@ func (a *applier) applyAppend(t *Topic) {
 			}
 		}
 		if o.HoldUntil != 0 {
-			result.Held = a.holdAppended(t, r, o)
+			*result = a.holdAppended(t, r, o)
 			return
 		}
 		if result.Err = t.checkLastID(o); result.Err != nil {
@@ -198,7 +198,7 @@ func (a *applier) store(t *Topic, r *Record, o *AppendOptions, result *Result) {
 		t.addToSubject(entry, r, config.MaxPerSubject > 0)
 		a.countForGroups(t, r)
 	}
-	*result = Result{Seq: r.Seq, Queue: r.Queue, Offset: r.Offset, Handle: a.issueHandle(t, r.Seq)}
+	*result = Result{Seq: r.Seq, Queue: r.Queue, Offset: r.Offset, Handle: t.blocks.issue(r.Seq)}
 	t.appended = true
 	t.LastID = append(t.LastID[:0], o.ID...)
 	t.OldestTime = min(t.OldestTime, r.Time)

@@ -59,10 +59,10 @@ type AppendOptions struct {
 	// WakeAt is when to tell Listener.Woken of the message.
 	WakeAt int64
 
-	// HoldUntil keeps the message out of the topic's queues until then. A Staged message waits for
-	// ReleaseStaged instead, and is dropped at that time. Of the options above, only ID then counts.
+	// HoldUntil, unless zero, keeps the message out of the topic's queues, and Hold says what happens
+	// at that time. Of the options above, only ID then counts.
 	HoldUntil int64
-	Staged    bool
+	Hold      Hold
 	// Header, unless empty, replaces that of a staged message as it is released.
 	Header []byte
 }
@@ -73,6 +73,9 @@ func (o *AppendOptions) validate() error {
 	}
 	if len(o.Header) > segment.MaxHeaderBytes {
 		return ErrTooLarge
+	}
+	if o.Hold > UntilDecided {
+		return invalid("there is no hold %d", o.Hold)
 	}
 	return validatePosition(o.Seq, o.Source.Name)
 }
@@ -135,7 +138,7 @@ func appendOptions(dst []byte, o *AppendOptions) []byte {
 		dst = varint.AppendBool(dst, o.Ageless)
 	}
 	if parts&hasHold != 0 {
-		dst = varint.AppendBool(varint.Append(dst, o.HoldUntil), o.Staged)
+		dst = varint.AppendAll(dst, uint64(o.HoldUntil), uint64(o.Hold))
 	}
 	if parts&hasPurge != 0 {
 		dst = varint.AppendBytes(dst, o.Purge)
@@ -176,7 +179,7 @@ func readOptions(r *varint.Reader, into *AppendOptions) *AppendOptions {
 		o.Ageless = r.Bool()
 	}
 	if parts&hasHold != 0 {
-		o.HoldUntil, o.Staged = r.Int(), r.Bool()
+		o.HoldUntil, o.Hold = r.Int(), Hold(r.Uint())
 	}
 	if parts&hasPurge != 0 {
 		o.Purge = r.Bytes()

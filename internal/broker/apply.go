@@ -29,8 +29,9 @@ type applier struct {
 	damage error
 
 	// Of the append in hand. They are here so that they are not allocated.
-	appending Record
-	options   AppendOptions
+	appending  Record
+	options    AppendOptions
+	heldHeader []byte
 }
 
 // outcomes is where a record's results go. In replay it is empty.
@@ -124,6 +125,10 @@ func (a *applier) run(op opcode, id topicID, t *Topic) {
 		a.applyFire(id, t)
 	case opCommitOffset:
 		a.applyCommitOffset(t)
+	case opDeleteOffsets:
+		a.applyDeleteOffsets(t)
+	case opDecide:
+		a.applyDecide(t)
 	case opCreateGroup:
 		a.applyCreateGroup(t)
 	default:
@@ -152,6 +157,8 @@ func (a *applier) runForGroup(op opcode, g *Group) {
 		a.applyUngrant(g)
 	case opNak:
 		a.applyNak(g)
+	case opHandBack:
+		a.applyHandBack(g)
 	case opExtend:
 		a.applyExtend(g)
 	case opTerminate:

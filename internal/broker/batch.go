@@ -9,13 +9,13 @@ import (
 // Result is the outcome of one command.
 type Result struct {
 	Err error
-	// Seq, Queue, Offset and Handle place an appended message. If it is held back instead, Seq is zero
-	// and Held numbers it among the topic's held messages.
+	// Seq, Queue, Offset and Handle place an appended message. If it is held back instead, Seq and
+	// Offset are zero, and Held numbers it among the topic's held messages.
 	Seq    Seq
 	Held   Seq
 	Offset Offset
 	Handle Handle
-	// Count is how many messages a purge removed, or how often a terminated message was delivered.
+	// Count is how many messages a purge removed, or how often a terminated or extended message was delivered.
 	Count uint64
 	Queue Queue
 	// Duplicate means that nothing was stored, and that Seq is the earlier message with this id.

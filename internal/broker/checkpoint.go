@@ -226,7 +226,8 @@ func (t *Topic) cut(rows rowWriter) {
 		rows.Set(t.stateKey(partConfig), mustJSON(storedTopic{t.Config(), t.created}))
 	}
 	rows.Set(t.stateKey(partState), mustJSON(&t.topicState))
-	t.cutBlocks(rows)
+	t.blocks.cut(rows, t.stateKey(partBlock), t.log.Summary().First)
+	t.heldBlocks.cut(rows, t.stateKey(partHeldBlock), t.held.Summary().First)
 	t.cutOffsets(rows)
 	t.cutGroups(rows)
 	t.changed, t.configChanged = false, false

@@ -21,7 +21,7 @@ const (
 	opRemove        // sequence, erase
 	opPurge         // Purge as JSON
 	opExpire        //
-	opFire          // timer's due time, kind, sequence, and when to fire again
+	opFire          // timer's due time, kind, sequence and asks; then its next due time and asks
 
 	opCommitOffset // door, name, queue, offset
 
@@ -35,11 +35,17 @@ const (
 	opUngrant     // count, then sequences
 	opAck         // first sequence, count (4 bytes, little-endian, so that it can grow in place)
 	opNak         // sequence, delay
-	opExtend      // sequence
+	opExtend      // sequence, length
 	opTerminate   // sequence, reason
 	opNakAll      //
 
 	opAdvance // no group id: last sequence, then a source's name and position
 
 	opResetGroup // group id, then its start as a storedGroup in JSON
+
+	// These have no group id.
+	opDecide        // held sequence, its hold, earliest time, drop, destination, header
+	opDeleteOffsets // door, name
+
+	opHandBack // group id, then a sequence
 )

@@ -130,7 +130,7 @@ func TestHandlesAndQueues(t *testing.T) {
 	}
 	b = open(t, d.PowerLoss(0))
 	for h, want := range byHandle {
-		if topic, seq, found := b.Resolve(h); !found || fmt.Sprint(topic.Name(), " ", seq) != want {
+		if place, found := b.Resolve(h); !found || fmt.Sprint(place.Topic.Name(), " ", place.Seq) != want {
 			t.Errorf("after a restart, handle %d is no longer %s", h, want)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"example.com/tribus/internal/message"
-	"example.com/tribus/internal/store/segment"
 )
 
 // Headers that a dead letter has before those of the original message.
@@ -35,7 +34,7 @@ func (a *applier) deadLetter(g *Group, seq Seq, attempts uint32, reason string) 
 	if r == nil {
 		return a.damage
 	}
-	var header []byte
+	var origin []byte
 	for _, pair := range [][2]string{
 		{DeadLetterTopic, t.Name()},
 		{DeadLetterSubject, string(r.Subject)},
@@ -44,16 +43,11 @@ func (a *applier) deadLetter(g *Group, seq Seq, attempts uint32, reason string) 
 		{DeadLetterAttempts, strconv.FormatUint(uint64(attempts), 10)},
 		{DeadLetterReason, reason},
 	} {
-		header = message.AppendPair(header, pair[0], pair[1])
+		origin = message.AppendPair(origin, pair[0], pair[1])
 	}
-	for name, value := range r.Headers() {
-		if longer := message.AppendPair(header, string(name), string(value)); len(longer) <= segment.MaxHeaderBytes {
-			header = longer
-		}
-	}
-	body, _ := r.PlainBody()
-	letter := message.Message{Subject: []byte(g.Config().DeadLetterTopic), Dialect: message.Pairs, Header: header, Body: body}
-	a.hold(t, letter, AnyQueue, forwardHeld, a.now)
+	letter := r.WithHeadersFirst(origin, maxHeldHeaderBytes)
+	letter.Subject = []byte(g.Config().DeadLetterTopic)
+	a.hold(t, letter, AnyQueue, untilForwarded, a.now)
 	return nil
 }
 
@@ -61,7 +55,7 @@ func (a *applier) deadLetter(g *Group, seq Seq, attempts uint32, reason string) 
 // lets that topic drop a repeat, should the broker stop before the held message is dropped.
 func (b *Broker) forward(from *Topic, held Seq, batch *Batch) error {
 	var destinationErr error
-	err := get(from.held, held, func(r *Record) {
+	err := from.GetHeld(held, func(r *Held) {
 		var to *Topic
 		if to, destinationErr = b.TopicFor(string(r.Subject)); to != nil {
 			id := fmt.Appendf(nil, "tribus-forward-%d-%d", from.id, held)

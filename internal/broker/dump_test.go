@@ -48,6 +48,8 @@ func dumpTopic(t *Topic, line func(string, ...any)) {
 			if messages, bytes = messages+1, bytes+t.log.SizeOf(r); l == t.log {
 				line("  handle %d", t.Handle(r.Seq))
 				onSubject[string(r.Subject)]++
+			} else {
+				line("  handle %d", t.heldBlocks.find(r.Seq))
 			}
 			c.Advance()
 		}

@@ -111,7 +111,8 @@ func (g *Group) needs(seq Seq, subject []byte) bool {
 	if seq >= g.next {
 		return g.selects(seq, subject)
 	}
-	return g.leases.find(seq) != nil
+	l := g.leases.find(seq)
+	return l != nil && !l.answered
 }
 
 // floor is a sequence below which the group needs nothing.

@@ -81,12 +81,11 @@ func (t *Topic) CreateGroup(config GroupConfig, start Start) (*Group, error) {
 	return nil, ErrTopicNotFound
 }
 
-// Update changes a group's settings. It keeps its place, and what is in flight.
+// Update changes a group's settings. It keeps its place, and what is in flight. A change of order
+// applies to the messages that the group has yet to take in.
 func (g *Group) Update(config GroupConfig) error {
-	old := g.Config()
-	if config.Name != old.Name || config.Acks != old.Acks ||
-		config.OrderBySubject != old.OrderBySubject || config.OrderByHeader != old.OrderByHeader {
-		return invalid("a group's name, ack policy and order cannot change")
+	if old := g.Config(); config.Name != old.Name || config.Acks != old.Acks {
+		return invalid("a group's name and ack policy cannot change")
 	}
 	if g.volatile && config.DeadLetterTopic != "" {
 		return invalid("a group that is kept in memory cannot be given a dead-letter topic")
@@ -180,6 +179,9 @@ func (a *applier) applyUpdateGroup(g *Group) {
 	g.refiltered = (g.refiltered || newFilter) && g.leases.live > 0
 	t.groups.add(g)
 	g.leases.configure(config)
+	if config.OrderBySubject != old.OrderBySubject || config.OrderByHeader != old.OrderByHeader {
+		a.reorder(g)
+	}
 	g.configChanged = true
 	if newFilter {
 		g.dispatch.recount()

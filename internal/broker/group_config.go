@@ -44,6 +44,11 @@ type GroupConfig struct {
 	// the oldest is ever in flight. A message that lacks the header waits for none.
 	OrderBySubject bool   `json:",omitempty"`
 	OrderByHeader  string `json:",omitempty"`
+	// OrderByQueue makes the queue the key of a message that has no other.
+	OrderByQueue bool `json:",omitempty"`
+	// OrderInRuns lets one Take hand out a key's oldest message together with those that follow it. If
+	// the oldest comes again, so do those after it, even if they were acknowledged.
+	OrderInRuns bool `json:",omitempty"`
 
 	// Transient groups do not count for a topic's KeepUnconsumed.
 	Transient bool `json:",omitempty"`
@@ -65,7 +70,9 @@ type Start struct {
 	Deliveries uint64
 }
 
-func (c *GroupConfig) ordered() bool { return c.OrderBySubject || c.OrderByHeader != "" }
+func (c *GroupConfig) ordered() bool {
+	return c.OrderBySubject || c.OrderByHeader != "" || c.OrderByQueue
+}
 
 func (c *GroupConfig) inFlightLimit() int {
 	return min(cmp.Or(c.MaxInFlight, MaxInFlight), MaxInFlight)
@@ -84,10 +91,13 @@ func (c *GroupConfig) keyOf(r *Record) uint64 {
 	if !c.OrderBySubject {
 		key, has = r.Get(c.OrderByHeader)
 	}
-	if !has {
-		return 0
+	switch {
+	case has:
+		return hashKey(key) | 1<<63
+	case c.OrderByQueue:
+		return uint64(r.Queue) + 1
 	}
-	return hashKey(key) | 1<<63
+	return 0
 }
 
 func (c *GroupConfig) validate() error {

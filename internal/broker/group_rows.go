@@ -40,6 +40,7 @@ func (g *Group) appendProgress(dst []byte) []byte {
 	var previous Seq
 	for l := range g.leases.all {
 		dst = varint.AppendAll(dst, uint64(l.seq-previous), uint64(l.deadline), l.firstNumber, l.key, uint64(l.attempts))
+		dst = varint.AppendBool(dst, l.answered)
 		previous = l.seq
 	}
 	return dst
@@ -50,7 +51,7 @@ func (g *Group) restoreProgress(row []byte) error {
 	g.next, g.lastDelivered, g.deliveries = Seq(r.Uint()), Seq(r.Uint()), r.Uint()
 	for seq := Seq(0); r.More(); {
 		seq += Seq(r.Uint())
-		g.leases.add(lease{seq: seq, deadline: r.Int(), firstNumber: r.Uint(), key: r.Uint(), attempts: uint32(r.Uint())})
+		g.leases.add(lease{seq: seq, deadline: r.Int(), firstNumber: r.Uint(), key: r.Uint(), attempts: uint32(r.Uint()), answered: r.Bool()})
 	}
 	return r.Err()
 }

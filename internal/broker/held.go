@@ -1,37 +1,86 @@
 package broker
 
 import (
-	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"example.com/tribus/internal/message"
-	"example.com/tribus/internal/store/varint"
+	"example.com/tribus/internal/store/segment"
 )
 
 // A held message is durable but in no queue. It lives in its topic's second log, which retention
 // never touches, and has a timer that says what becomes of it. Whatever ends it removes it from
 // that log, so the first verdict wins.
 
-// hold returns the message's number among those held.
-func (a *applier) hold(t *Topic, m message.Message, q Queue, kind timerKind, until int64) Seq {
+// Hold says what a held message waits for. The values are stored.
+type Hold uint8
+
+const (
+	// UntilDue messages are released at their time.
+	UntilDue Hold = iota
+	// UntilReleased messages wait for ReleaseStaged, and are dropped at their time.
+	UntilReleased
+	// UntilDecided messages wait for Decide, however long. From their time on, Listener.Undecided is
+	// asked about them.
+	UntilDecided
+	// untilForwarded messages are on their way to the topic that their subject names.
+	untilForwarded
+)
+
+var timerKindOf = [...]timerKind{UntilDue: releaseHeld, UntilReleased: dropHeld, UntilDecided: askListener, untilForwarded: forwardHeld}
+
+// Held is a held message. Its Seq numbers it among those of its topic, and its Offset means nothing.
+type Held struct {
+	Record
+	Hold Hold
+	// Until is its time, in Unix nanoseconds.
+	Until int64
+}
+
+// A held record's header ends with its Hold and its time.
+const (
+	holdBytes          = 1 + 8
+	maxHeldHeaderBytes = segment.MaxHeaderBytes - holdBytes
+)
+
+func viewHeld(r *Record) Held {
+	end := len(r.Header) - holdBytes
+	h := Held{*r, Hold(r.Header[end]), int64(binary.LittleEndian.Uint64(r.Header[end+1:]))}
+	h.Header = r.Header[:end:end]
+	return h
+}
+
+// GetHeld visits one held message, or returns ErrNoMessage.
+func (t *Topic) GetHeld(held Seq, visit func(*Held)) error {
+	return get(t.held, held, func(r *Record) {
+		h := viewHeld(r)
+		visit(&h)
+	})
+}
+
+func (a *applier) hold(t *Topic, m message.Message, q Queue, hold Hold, until int64) Result {
+	a.heldHeader = binary.LittleEndian.AppendUint64(append(append(a.heldHeader[:0], m.Header...), byte(hold)), uint64(until))
 	r := Record{Message: m, Queue: q, Time: a.now}
+	r.Header = a.heldHeader
 	if queues := t.Config().Queues; int(q) >= queues {
 		r.Queue = Queue(uint64(t.held.Summary().Last) % uint64(queues))
 	}
 	t.held.Append(&r)
-	a.addTimer(timer{due: until, topic: t.id, kind: kind, seq: r.Seq})
-	return r.Seq
-}
-
-func (a *applier) holdAppended(t *Topic, r *Record, o *AppendOptions) Seq {
-	if o.Staged {
-		return a.hold(t, r.Message, r.Queue, dropHeld, o.HoldUntil)
+	if cap(a.heldHeader) > maxKeptBytes {
+		a.heldHeader = nil
 	}
-	a.rememberID(t, t.Config().DuplicateWindow, o.ID, 0)
-	return a.hold(t, r.Message, r.Queue, releaseHeld, o.HoldUntil)
+	a.addTimer(timer{due: until, topic: t.id, kind: timerKindOf[hold], seq: r.Seq})
+	return Result{Held: r.Seq, Queue: r.Queue, Handle: t.heldBlocks.issue(r.Seq)}
 }
 
-// getHeld returns a held message, valid until the next call.
+func (a *applier) holdAppended(t *Topic, r *Record, o *AppendOptions) Result {
+	if o.Hold != UntilReleased {
+		a.rememberID(t, t.Config().DuplicateWindow, o.ID, 0)
+	}
+	return a.hold(t, r.Message, r.Queue, o.Hold, o.HoldUntil)
+}
+
+// getHeld returns a held message as it is stored, valid until the next call.
 func (a *applier) getHeld(t *Topic, held Seq) *Record {
 	return a.read(t, func() (*Record, error) { return t.heldCursor.Get(held) })
 }
@@ -43,7 +92,7 @@ func (a *applier) dropHeld(t *Topic, held Seq) {
 }
 
 func asReleased(held *Record, o *AppendOptions) Record {
-	r := Record{Message: held.Message, Queue: held.Queue}
+	r := Record{Message: viewHeld(held).Message, Queue: held.Queue}
 	if len(o.Header) > 0 {
 		r.Header = o.Header
 	}
@@ -61,95 +110,22 @@ func (a *applier) release(t *Topic, held *Record, o *AppendOptions, result *Resu
 	a.store(t, &r, o, result)
 }
 
-// releaseDue reports whether the timer is done with. A message that the topic cannot take yet was
-// acknowledged all the same, so it stays held.
+// canRelease is false for a topic that cannot take a held message yet. The message was acknowledged
+// all the same, so it stays held.
+func (a *applier) canRelease(t *Topic, held *Record, o *AppendOptions) bool {
+	r := asReleased(held, o)
+	return !t.Config().Sealed && a.checkRoom(t, &r, NoRollup, usage{}) == nil
+}
+
+// releaseDue reports whether the timer is done with.
 func (a *applier) releaseDue(t *Topic, held Seq) bool {
 	r := a.getHeld(t, held)
 	if r == nil {
 		return !t.held.Has(held)
 	}
-	if t.Config().Sealed || a.checkRoom(t, r, NoRollup, usage{}) != nil {
+	if !a.canRelease(t, r, &noOptions) {
 		return false
 	}
 	a.release(t, r, &noOptions, new(Result))
 	return true
-}
-
-// Staged names a message that was appended with AppendOptions.Staged, and the options with which it
-// is to be stored.
-type Staged struct {
-	Held    Seq
-	Options AppendOptions
-}
-
-// ReleaseStaged stores staged messages at consecutive sequences, or else drops them all. Each one's
-// conditions are checked against the topic as it was before the first. The result is the last one's.
-func (b *Batch) ReleaseStaged(t *Topic, messages []Staged) {
-	for i := range messages {
-		if err := messages[i].Options.validate(); err != nil {
-			b.refuse(err)
-			return
-		}
-	}
-	p := b.beginFor(t, opReleaseStaged)
-	p.data = varint.Append(p.data, len(messages))
-	for i := range messages {
-		p.data = appendOptions(varint.Append(p.data, messages[i].Held), &messages[i].Options)
-	}
-}
-
-func (a *applier) applyReleaseStaged(t *Topic) {
-	messages := make([]Staged, a.in.Count())
-	for i := range messages {
-		m := &messages[i]
-		m.Held = Seq(a.in.Uint())
-		m.Options = *readOptions(&a.in, &m.Options)
-	}
-	result := a.resultFor(t)
-	if result == nil {
-		return
-	}
-	err := a.checkStaged(t, messages)
-	for i := range messages {
-		if m := &messages[i]; err != nil {
-			a.dropHeld(t, m.Held)
-		} else if r := a.getHeld(t, m.Held); r != nil {
-			a.release(t, r, &m.Options, result)
-		}
-	}
-	result.Err = err
-}
-
-func (a *applier) checkStaged(t *Topic, messages []Staged) error {
-	config := t.Config()
-	if config.Sealed {
-		return ErrSealed
-	}
-	ahead := usage{staged: true}
-	onSubject, ids := map[string]uint64{}, map[string]bool{}
-	for i := range messages {
-		r, o := a.getHeld(t, messages[i].Held), &messages[i].Options
-		if r == nil {
-			return ErrNoMessage
-		}
-		if _, seen := a.earlierWithID(t, config.DuplicateWindow, o.ID); seen || len(o.ID) > 0 && ids[string(o.ID)] {
-			return ErrDuplicate
-		}
-		if o.Seq != 0 {
-			return invalid("a staged message cannot choose its sequence")
-		}
-		if err := cmp.Or(a.checkConditions(t, r.Subject, o), t.checkLastID(o)); err != nil {
-			return err
-		}
-		ahead.onSubject = onSubject[string(r.Subject)]
-		released := asReleased(r, o)
-		if err := a.checkRoom(t, &released, o.Rollup, ahead); err != nil {
-			return err
-		}
-		ids[string(o.ID)] = true
-		onSubject[string(r.Subject)]++
-		ahead.messages++
-		ahead.bytes += t.log.SizeOf(&released)
-	}
-	return nil
 }

@@ -29,6 +29,7 @@ const (
 	partGroup      = 'g' // + group id
 	partLeases     = 'h' // + group id
 	partBlock      = 'i' // + block number
+	partHeldBlock  = 'j' // + block number
 	partLog        = 'l' // + the log's own keys
 	partHeldLog    = 'm' // + the log's own keys
 	partOffsets    = 'o' // + door, name

@@ -80,28 +80,49 @@ func (a *applier) applyGrant(g *Group) {
 		return
 	}
 	config, ls := g.Config(), &g.leases
+	// runs has the keys whose oldest message is handed out here, and whether the next may join it.
+	var runs map[uint64]bool
 	for l := range ls.all {
 		switch {
+		case l.follows:
+			if open, restarted := runs[l.key]; restarted {
+				l.answered, l.deadline = false, 0
+				if runs[l.key] = open && limit > 0 && ls.mayGrant(l); runs[l.key] {
+					limit--
+					// It has not failed, so this costs it no attempt.
+					a.grant(g, l, 1)
+				}
+			}
 		case l.deadline > a.now:
 		case limit == 0 && !ls.spent(l):
-			if ls.maxAttempts == 0 {
+			if ls.maxAttempts == 0 && runs == nil {
 				return // There is nothing to give up on, and dueAt has passed already.
 			}
 		case ls.spent(l):
 			a.giveUp(g, l)
 		case ls.mayGrant(l):
 			limit--
-			g.deliveries++
-			if l.attempts == 0 {
-				l.firstNumber, g.lastDelivered = g.deliveries, max(g.lastDelivered, l.seq)
-			}
-			ls.setAttempts(l, l.attempts+1, after(a.now, config.leaseLength(l.attempts+1)))
-			if a.live {
-				g.dispatch.granted = append(g.dispatch.granted, grant{l.seq, l.attempts, g.deliveries})
+			a.grant(g, l, l.attempts+1)
+			if config.OrderInRuns && ls.perKey[l.key] > 1 {
+				if runs == nil {
+					runs = map[uint64]bool{}
+				}
+				runs[l.key] = true
 			}
 		}
 	}
 	ls.refresh()
+}
+
+func (a *applier) grant(g *Group, l *lease, attempt uint32) {
+	g.deliveries++
+	if l.attempts == 0 {
+		l.firstNumber, g.lastDelivered = g.deliveries, max(g.lastDelivered, l.seq)
+	}
+	g.leases.setAttempts(l, attempt, after(a.now, g.Config().leaseLength(attempt)))
+	if a.live {
+		g.dispatch.granted = append(g.dispatch.granted, grant{l.seq, attempt, g.deliveries})
+	}
 }
 
 func (a *applier) applyUngrant(g *Group) {

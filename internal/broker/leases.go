@@ -8,14 +8,17 @@ import (
 // lease is a group's hold on a message that is not done with.
 type lease struct {
 	seq Seq
-	// deadline is when the message may be handed out again. It is never for one that waits for its key.
+	// deadline is when the message may be handed out again, unless it follows another.
 	deadline int64
 	// firstNumber is the number of the message's first delivery.
 	firstNumber uint64
 	key         uint64
-	// attempts is zero while the lease is parked: taken in by an ordered group, and not yet handed out.
+	// attempts is zero while the lease is parked: taken in by an ordered group or handed back, and not yet tried.
 	attempts uint32
-	ended    bool
+	// follows is set while an older lease has the same key. Such a lease is in flight only as part of a
+	// run, and if it is answered then, it ends when the older ones have.
+	follows, answered bool
+	ended             bool
 }
 
 // leases is a group's leases in order of sequence. It does no I/O and reads no clock.
@@ -57,9 +60,8 @@ func (ls *leases) add(l lease) {
 		if ls.perKey == nil {
 			ls.perKey = map[uint64]int{}
 		}
-		if ls.perKey[l.key]++; ls.perKey[l.key] > 1 {
-			l.deadline = never
-		}
+		ls.perKey[l.key]++
+		l.follows = ls.perKey[l.key] > 1
 	}
 	ls.list = append(ls.list, l)
 	ls.live++
@@ -76,6 +78,9 @@ func (ls *leases) count(l *lease, n int) {
 }
 
 func (ls *leases) note(l *lease) {
+	if l.follows {
+		return
+	}
 	if ls.spent(l) {
 		ls.spentAt = min(ls.spentAt, l.deadline)
 	} else if ls.mayGrant(l) {
@@ -98,7 +103,7 @@ func (ls *leases) anyDue(at int64) bool {
 		return false
 	}
 	for l := range ls.all {
-		if l.deadline <= at && !ls.spent(l) && ls.mayGrant(l) {
+		if l.deadline <= at && !l.follows && !ls.spent(l) && ls.mayGrant(l) {
 			return true
 		}
 	}
@@ -154,11 +159,16 @@ func (ls *leases) setAttempts(l *lease, attempts uint32, deadline int64) {
 }
 
 func (ls *leases) end(l *lease) {
-	l.ended = true
-	ls.live--
-	ls.count(l, -1)
-	if l.key != 0 {
-		ls.passKeyOn(l)
+	for {
+		l.ended = true
+		ls.live--
+		ls.count(l, -1)
+		if l = ls.passKeyOn(l); l == nil || !l.answered {
+			break
+		}
+	}
+	if l != nil {
+		ls.note(l)
 	}
 	if ls.parked > 0 {
 		ls.dueAt = 0
@@ -171,19 +181,23 @@ func (ls *leases) end(l *lease) {
 	}
 }
 
-func (ls *leases) passKeyOn(from *lease) {
+// passKeyOn returns the lease that is now the oldest of its key, if that has changed.
+func (ls *leases) passKeyOn(from *lease) *lease {
+	if from.key == 0 {
+		return nil
+	}
 	if ls.perKey[from.key]--; ls.perKey[from.key] == 0 {
 		delete(ls.perKey, from.key)
-		return
+		return nil
 	}
-	if from.attempts == 0 && from.deadline == never {
-		return // It was waiting for the key itself.
+	if from.follows {
+		return nil
 	}
 	i, _ := ls.position(from.seq)
-	for i++; i < len(ls.list); i++ {
+	for i++; ; i++ {
 		if l := &ls.list[i]; l.key == from.key && !l.ended {
-			l.deadline = 0
-			return
+			l.follows = false
+			return l
 		}
 	}
 }

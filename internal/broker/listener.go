@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Listener hears of what no command of its own caused. Any field may be nil. Except for Woken, each
-// runs before the batch that caused it is done, under the same rules as Submit's done.
+// Listener hears of what no command of its own caused. Any field may be nil. Except for Woken and
+// Undecided, each runs before the batch that caused it is done, under the same rules as Submit's done.
 type Listener struct {
 	// TopicChanged is told of a topic that was created, updated or deleted.
 	TopicChanged func(*Topic)
@@ -20,6 +20,10 @@ type Listener struct {
 	// adds to the batch for that topic takes effect once, together with the end of the timer. It
 	// returns when to be woken again, or the zero time.
 	Woken func(t *Topic, r *Record, then *Batch) (again time.Time)
+	// Undecided is told of a message that is held UntilDecided and past its time, and of how often it
+	// has asked for a verdict, which counts up to 255. It may add a verdict to the batch, and must not
+	// block. It returns how long to wait before the next call, and whether it has asked once more.
+	Undecided func(t *Topic, h *Held, asks int, then *Batch) (wait time.Duration, asked bool)
 }
 
 // Stored is a message that has just committed.
@@ -48,7 +52,7 @@ func (ls *listeners) edit(change func([]*Listener) []*Listener) {
 	ls.list = change(slices.Clone(ls.list))
 }
 
-// Listen adds a listener. Only one may have a Woken. A call that is under way may still come after stop.
+// Listen adds a listener. Only one may have a Woken, and one an Undecided. A call that is under way may still come after stop.
 func (b *Broker) Listen(l Listener) (stop func()) {
 	b.listeners.edit(func(list []*Listener) []*Listener { return append(list, &l) })
 	return func() {

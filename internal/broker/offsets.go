@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"example.com/tribus/internal/store/varint"
 )
 
@@ -48,7 +50,7 @@ func (a *applier) applyCommitOffset(t *Topic) {
 	}
 	g := t.offsets[name]
 	switch {
-	case q >= t.Config().Queues:
+	case !t.hasQueue(Queue(q)):
 		result.Err = ErrNoSuchQueue
 		return
 	case g == nil && len(t.offsets) >= MaxGroupsPerTopic:
@@ -61,6 +63,39 @@ func (a *applier) applyCommitOffset(t *Topic) {
 		g.next = append(g.next, make([]Offset, missing)...)
 	}
 	g.next[q], g.changed = offset+1, true
+}
+
+// hasQueue includes the queues that took messages before the topic was given fewer.
+func (t *Topic) hasQueue(q Queue) bool {
+	_, end := t.log.QueueRange(q)
+	return int(q) < t.Config().Queues || end > 0
+}
+
+// DeleteOffsets forgets a group with offsets, if the topic has it.
+func (b *Batch) DeleteOffsets(t *Topic, group GroupName) {
+	p := b.beginFor(t, opDeleteOffsets)
+	p.data = appendGroupName(p.data, group)
+}
+
+func (a *applier) applyDeleteOffsets(t *Topic) {
+	name := readGroupName(&a.in)
+	if a.resultFor(t) != nil && t.offsets[name] != nil {
+		delete(t.offsets, name)
+		t.deletedOffsets = append(t.deletedOffsets, name)
+	}
+}
+
+// OffsetGroups returns the names of one door's groups with offsets, in order.
+func (t *Topic) OffsetGroups(door string) (names []string) {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	for name := range t.offsets {
+		if name.Door == door {
+			names = append(names, name.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (t *Topic) addOffsets(name GroupName) *groupOffsets {
@@ -84,6 +119,10 @@ func (t *Topic) CommittedOffset(group GroupName, q Queue) (Offset, bool) {
 }
 
 func (t *Topic) cutOffsets(rows rowWriter) {
+	for _, name := range t.deletedOffsets {
+		rows.Delete(appendGroupName(t.stateKey(partOffsets), name))
+	}
+	t.deletedOffsets = nil
 	for name, g := range t.offsets {
 		if !g.changed {
 			continue

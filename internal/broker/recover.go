@@ -70,6 +70,7 @@ func (b *Broker) recover() error {
 		s.journaled = s.applied
 	}
 	b.checkpoints.file = b.journal.File()
+	b.shards[volatileShard].handleBase = volatileHandleBase(b.journal.File())
 	return cutBackOnce()
 }
 
@@ -162,10 +163,9 @@ func (t *Topic) restore(part byte, key, row []byte) error {
 	case partLeases:
 		return t.groups.byID[groupID(binary.BigEndian.Uint64(key))].restoreProgress(row)
 	case partBlock:
-		r := varint.NewReader(row)
-		t.addBlock(block{Seq(r.Uint()), blockNumber(binary.BigEndian.Uint64(key))})
-		t.checkpointedBlocks++
-		return r.Err()
+		return t.blocks.restore(blockNumber(binary.BigEndian.Uint64(key)), row)
+	case partHeldBlock:
+		return t.heldBlocks.restore(blockNumber(binary.BigEndian.Uint64(key)), row)
 	case partLog:
 		return t.log.Restore(key, row)
 	case partHeldLog:

@@ -22,7 +22,7 @@ import (
 //
 //	topic NAME, group NAME [start=last-per-subject]   make or update it, with settings as JSON, and use it from here on
 //	publish                                           a line for each message: SUBJECT [AppendOptions as JSON]
-//	take N [accept=N], ack|nak|extend|terminate SEQ... [delay=D], commit Q OFFSET
+//	take N [accept=N], ack|nak|hand-back|extend|terminate SEQ... [delay=D], commit Q OFFSET
 //	remove SEQ, purge, delete-group, reset SEQ, read [TOPIC], state
 //	advance D, crash, restart
 func TestScenarios(t *testing.T) {
@@ -235,6 +235,8 @@ func (s *scenario) answer(batch *broker.Batch, verdict string, seq broker.Seq) {
 	case "nak":
 		delay, _ := time.ParseDuration(s.named["delay"])
 		batch.Nak(s.group(), seq, delay)
+	case "hand-back":
+		batch.HandBack(s.group(), seq)
 	case "extend":
 		batch.Extend(s.group(), seq)
 	case "terminate":

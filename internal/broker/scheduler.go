@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 )
@@ -76,10 +77,15 @@ func (s *scheduler) fireDue() (next int64) {
 	s.forward(firings)
 	batch := s.broker.NewBatch()
 	for _, f := range firings {
-		if f.kind == wakeListener && f.topic != nil {
-			f.again = s.wakeListener(f, batch)
+		then := sequel{due: f.again}
+		switch {
+		case f.topic == nil:
+		case f.kind == wakeListener:
+			then.due = s.wakeListener(f, batch)
+		case f.kind == askListener && f.topic.held.Has(f.seq):
+			then = s.askListener(f, batch)
 		}
-		batch.fire(f.shard, f.timer, f.again)
+		batch.fire(f.shard, f.timer, then)
 	}
 	_ = batch.Commit() // A timer whose topic is gone ends all the same.
 	return 0
@@ -134,6 +140,26 @@ func (s *scheduler) wakeListener(f firing, then *Batch) (again int64) {
 		return s.putOff(err)
 	}
 	return again
+}
+
+// askListener always names a next time. Apply ends the timer once the message has its verdict.
+func (s *scheduler) askListener(f firing, then *Batch) sequel {
+	next := sequel{after(now(), timerRetry), f.asks}
+	listeners := s.broker.listeners.all()
+	i := slices.IndexFunc(listeners, func(l *Listener) bool { return l.Undecided != nil })
+	if i < 0 {
+		return next
+	}
+	if err := f.topic.GetHeld(f.seq, func(h *Held) {
+		wait, asked := listeners[i].Undecided(f.topic, h, int(f.asks), then)
+		next.due = after(now(), wait)
+		if asked && next.asks < math.MaxUint8 {
+			next.asks++
+		}
+	}); err != nil && !errors.Is(err, ErrNoMessage) {
+		next.due = s.putOff(err)
+	}
+	return next
 }
 
 func (s *scheduler) putOff(cause error) (until int64) {

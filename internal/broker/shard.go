@@ -22,7 +22,8 @@ const (
 
 // shard is the unit of ordering: a sequence of records, and the state they lead to.
 type shard struct {
-	number shardNumber
+	number     shardNumber
+	handleBase Handle
 	// journaled is the index of the last record written. The pipeline's writing stage owns it.
 	journaled journal.Index
 
@@ -41,7 +42,7 @@ type shard struct {
 }
 
 func newShard(b *Broker, number shardNumber) *shard {
-	s := &shard{number: number, topics: map[topicID]*Topic{}, blocks: map[blockNumber]blockOwner{}}
+	s := &shard{number: number, handleBase: handleBase(number), topics: map[topicID]*Topic{}, blocks: map[blockNumber]blockOwner{}}
 	s.keys = keyed.NewSpace(b.index, &s.mu)
 	s.timers.init(b.index, number)
 	return s

@@ -23,6 +23,7 @@ const (
 	releaseHeld
 	forwardHeld
 	dropHeld
+	askListener
 )
 
 // timer is something to be done at a time. Nothing cancels it: if its message is gone by then, it does nothing.
@@ -31,6 +32,8 @@ type timer struct {
 	topic topicID
 	seq   Seq
 	kind  timerKind
+	// asks counts how often Listener.Undecided has asked for a verdict. It is no part of the order.
+	asks uint8
 }
 
 func compareTimers(a, b timer) int {
@@ -65,13 +68,13 @@ func (ts *timers) init(x *index.Index, shard shardNumber) {
 }
 
 func (ts *timers) key(t timer) []byte {
-	return append(withNumber(withNumber(withNumber(ts.prefix, t.due), t.topic), t.seq), byte(t.kind))
+	return append(withNumber(withNumber(withNumber(ts.prefix, t.due), t.topic), t.seq), byte(t.kind), t.asks)
 }
 
 func (ts *timers) parseKey(key []byte) timer {
 	key = key[len(ts.prefix):]
 	number := func(i int) uint64 { return binary.BigEndian.Uint64(key[8*i:]) }
-	return timer{int64(number(0)), topicID(number(1)), Seq(number(2)), timerKind(key[24])}
+	return timer{int64(number(0)), topicID(number(1)), Seq(number(2)), timerKind(key[24]), key[25]}
 }
 
 func (a *applier) addTimer(t timer) {
@@ -176,34 +179,42 @@ func (h *timerHeap) Pop() any {
 // timerRetry is how long a timer is put off when its work cannot be done yet.
 const timerRetry = 2 * time.Second
 
-// fire ends a timer. If again is not zero, the timer moves to that time, and otherwise it takes effect.
-func (b *Batch) fire(s *shard, t timer, again int64) {
+// sequel is what follows a timer. If its time is not zero, the timer moves there and has no effect yet.
+type sequel struct {
+	due  int64
+	asks uint8
+}
+
+// fire ends a timer.
+func (b *Batch) fire(s *shard, t timer, then sequel) {
 	p := b.begin(s, !s.volatile(), opFire, t.topic)
-	p.data = varint.AppendAll(p.data, uint64(t.due), uint64(t.kind), uint64(t.seq), uint64(again))
+	p.data = varint.AppendAll(p.data, uint64(t.due), uint64(t.kind), uint64(t.seq), uint64(t.asks), uint64(then.due), uint64(then.asks))
 }
 
 func (a *applier) applyFire(id topicID, t *Topic) {
-	fired := timer{due: a.in.Int(), topic: id, kind: timerKind(a.in.Uint()), seq: Seq(a.in.Uint())}
-	again := a.in.Int()
+	fired := timer{due: a.in.Int(), topic: id, kind: timerKind(a.in.Uint()), seq: Seq(a.in.Uint()), asks: uint8(a.in.Uint())}
+	then := sequel{a.in.Int(), uint8(a.in.Uint())}
 	a.shard.timers.changes = append(a.shard.timers.changes, timerChange{fired, true})
 	if a.resultFor(t) == nil {
 		return
 	}
 	switch {
-	case again != 0:
+	case fired.kind == askListener && !t.held.Has(fired.seq):
+		return
+	case then.due != 0:
 	case fired.kind == expireMessage:
 		if r := a.get(t, fired.seq); r != nil {
 			a.expire(t, r)
 		}
 	case fired.kind == releaseHeld:
 		if !a.releaseDue(t, fired.seq) {
-			again = after(a.now, timerRetry)
+			then.due = after(a.now, timerRetry)
 		}
 	case fired.kind == forwardHeld, fired.kind == dropHeld:
 		a.dropHeld(t, fired.seq)
 	}
-	if again != 0 {
-		fired.due = again
+	if then.due != 0 {
+		fired.due, fired.asks = then.due, then.asks
 		a.addTimer(fired)
 	}
 }

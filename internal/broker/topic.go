@@ -18,8 +18,8 @@ type Topic struct {
 	config  atomic.Pointer[TopicConfig]
 	deleted atomic.Bool
 	// log holds the messages, and held those that are in no queue yet.
-	log, held *segment.Log
-	blocks    atomic.Pointer[[]block]
+	log, held          *segment.Log
+	blocks, heldBlocks blocks
 	// heldBack is set while a group keeps a message past the topic's default limits.
 	heldBack atomic.Pointer[holdup]
 	// groupAdmin makes the check for a group's name and its creation one step.
@@ -42,7 +42,7 @@ type Topic struct {
 
 	// What the next checkpoint must record.
 	changed, configChanged bool
-	checkpointedBlocks     int
+	deletedOffsets         []GroupName
 	deletedGroups          []groupID
 }
 
@@ -68,7 +68,8 @@ func newTopic(b *Broker, s *shard, id topicID, created int64, config *TopicConfi
 	t := &Topic{broker: b, shard: s, id: id, created: created}
 	t.config.Store(config)
 	t.OldestTime = created
-	t.blocks.Store(new([]block))
+	t.blocks.init(t, false)
+	t.heldBlocks.init(t, true)
 	var logRows, heldRows []byte
 	if !s.volatile() {
 		logRows, heldRows = t.stateKey(partLog), t.stateKey(partHeldLog)

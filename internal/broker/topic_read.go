@@ -139,11 +139,16 @@ func (t *Topic) ReadQueue(q Queue, from Offset, visit func(*Record) bool) error 
 // OffsetAt returns the offset of a queue's oldest message stored at or after a time in Unix
 // nanoseconds, or else its next offset.
 func (t *Topic) OffsetAt(q Queue, time int64) (Offset, error) {
+	return t.searchQueue(q, func(r *Record) bool { return r.Time < time })
+}
+
+// searchQueue returns the offset of a queue's first message that is not early, or else its next offset.
+func (t *Topic) searchQueue(q Queue, isEarly func(*Record) bool) (Offset, error) {
 	low, high := t.QueueRange(q)
 	for low < high {
 		middle := low + (high-low)/2
 		early := false
-		if err := t.ReadQueue(q, middle, func(r *Record) bool { early = r.Time < time; return false }); err != nil {
+		if err := t.ReadQueue(q, middle, func(r *Record) bool { early = isEarly(r); return false }); err != nil {
 			return 0, err
 		}
 		if early {
@@ -153,6 +158,12 @@ func (t *Topic) OffsetAt(q Queue, time int64) (Offset, error) {
 		}
 	}
 	return low, nil
+}
+
+// FindKey returns up to limit messages that have a key (see message.Message.Keys) and were stored
+// within two times in Unix nanoseconds, newest first.
+func (t *Topic) FindKey(key []byte, from, through int64, limit int) ([]Seq, error) {
+	return t.log.FindKey(key, from, through, limit)
 }
 
 // Notify calls wake once, when the topic has used a sequence or is deleted: before Notify returns,

@@ -58,6 +58,15 @@ func (b *Batch) Nak(g *Group, seq Seq, delay time.Duration) {
 	}
 }
 
+// HandBack is Nak with no delay for a message that was never tried, so its attempt is not counted.
+func (b *Batch) HandBack(g *Group, seq Seq) {
+	if !b.refusesAnswer(g, seq) {
+		p := b.beginForGroup(g, opHandBack)
+		p.data = varint.Append(p.data, seq)
+		b.handsBack(g)
+	}
+}
+
 // NakAll hands back every message that is in flight.
 func (b *Batch) NakAll(g *Group) {
 	b.beginForGroup(g, opNakAll)
@@ -71,10 +80,14 @@ func (b *Batch) handsBack(g *Group) {
 }
 
 // Extend starts a message's lease again.
-func (b *Batch) Extend(g *Group, seq Seq) {
+func (b *Batch) Extend(g *Group, seq Seq) { b.ExtendBy(g, seq, 0) }
+
+// ExtendBy is Extend with a length that, unless zero, replaces the group's. The result's Count is zero
+// if the message was not in flight.
+func (b *Batch) ExtendBy(g *Group, seq Seq, length time.Duration) {
 	if !b.refusesAnswer(g, seq) {
 		p := b.beginForGroup(g, opExtend)
-		p.data = varint.Append(p.data, seq)
+		p.data = varint.Append(varint.Append(p.data, seq), max(length, 0))
 	}
 }
 
@@ -115,7 +128,9 @@ func (a *applier) applyAcks(g *Group) {
 		seq := first + i
 		l, result := a.inFlightLease(g, seq)
 		if l != nil {
-			g.leases.end(l)
+			if l.answered = l.follows; !l.answered {
+				g.leases.end(l)
+			}
 			a.consumed(g, seq)
 		}
 		if result != nil && result.Err == nil {
@@ -157,6 +172,12 @@ func (a *applier) applyNak(g *Group) {
 	}
 }
 
+func (a *applier) applyHandBack(g *Group) {
+	if l, _ := a.inFlightLease(g, Seq(a.in.Uint())); l != nil {
+		g.leases.setAttempts(l, l.attempts-1, a.now)
+	}
+}
+
 func (a *applier) applyNakAll(g *Group) {
 	if a.resultForGroup(g) == nil {
 		return
@@ -169,8 +190,10 @@ func (a *applier) applyNakAll(g *Group) {
 }
 
 func (a *applier) applyExtend(g *Group) {
-	if l, _ := a.inFlightLease(g, Seq(a.in.Uint())); l != nil {
-		g.leases.setDeadline(l, after(a.now, g.Config().leaseLength(l.attempts)))
+	seq, length := Seq(a.in.Uint()), time.Duration(a.in.Int())
+	if l, result := a.inFlightLease(g, seq); l != nil {
+		g.leases.setDeadline(l, after(a.now, cmp.Or(length, g.Config().leaseLength(l.attempts))))
+		result.Count = uint64(l.attempts)
 	}
 }
 

@@ -235,7 +235,7 @@ func (w *workload) publish(t *Topic) {
 func (w *workload) publishStaged(t *Topic) {
 	batch := w.broker.NewBatch()
 	for range 3 {
-		batch.AppendWith(t, AnyQueue, w.message(t), &AppendOptions{Staged: true, HoldUntil: after(now(), time.Second)})
+		batch.AppendWith(t, AnyQueue, w.message(t), &AppendOptions{Hold: UntilReleased, HoldUntil: after(now(), time.Second)})
 	}
 	must(batch.Commit())
 	var staged []Staged
@@ -336,6 +336,7 @@ func (w *workload) administer(i int) {
 		g := pick(w, w.groups...)
 		config := *g.Config()
 		config.Filter, config.MaxAttempts = w.filter(), w.IntN(3)
+		config.OrderBySubject = config.OrderBySubject != (config.MaxAttempts == 1)
 		_ = g.Update(config)
 	case 4:
 		w.broker.commit(func(b *Batch) { b.CommitOffset(t, audit, 0, Offset(w.IntN(w.sent+1))) })

@@ -54,6 +54,25 @@ func (m *Message) Get(name string) (value []byte, found bool) {
 	return nil, false
 }
 
+// WithHeadersFirst returns the message with some headers, in the Pairs dialect, before its own. It
+// leaves out those of its own that would take the header past maxBytes.
+func (m *Message) WithHeadersFirst(pairs []byte, maxBytes int) Message {
+	added := Message{Subject: m.Subject, Header: pairs, Body: m.Body, Dialect: Pairs}
+	if m.Dialect == RocketMQ {
+		// The attributes must stay, since they say how the body is compressed.
+		header := added.AppendRocketMQProperties(AppendRocketMQHeader(nil, m.RocketMQAttributes(), nil))
+		added.Dialect, added.Header = RocketMQ, m.AppendRocketMQProperties(header)
+		added.Header = added.Header[:min(len(added.Header), maxBytes)]
+		return added
+	}
+	for name, value := range m.Headers() {
+		if longer := AppendPair(added.Header, string(name), string(value)); len(longer) <= maxBytes {
+			added.Header = longer
+		}
+	}
+	return added
+}
+
 // Size is what a message counts for against a topic's byte limit. It is JetStream's measure, since
 // that is the only door whose clients can see one.
 func (m *Message) Size() uint64 {

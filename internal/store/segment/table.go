@@ -17,16 +17,17 @@ import (
 
 // A table file is a header and sections, each of which ends in its CRC-32C.
 //
-//	header     tableMagic, version, length of marks, length of directory (4 bytes each)
+//	header     tableMagic, version, length of marks, length of directory, key pages (4 bytes each)
 //	marks      for each: sequence, time, position, number of queues, their ends
 //	directory  for each page: its first subject, its length
 //	pages      for each subject, in order: the subject, then the gaps between its slots
+//	key pages  a Bloom filter of the messages' keys (keys.go)
 //
 // Numbers in sections are varints, and text and lists of gaps start with their length.
 const (
 	tableMagic       = "TTAB"
-	tableVersion     = 1
-	tableHeaderBytes = 16
+	tableVersion     = 2
+	tableHeaderBytes = 20
 	pageBytes        = 8 << 10
 	checksumBytes    = 4
 )
@@ -35,6 +36,9 @@ const (
 type tableDirectory struct {
 	marks section
 	pages []page
+	// keyPages of them start at keys.
+	keys     int64
+	keyPages uint32
 }
 
 type section struct{ position, length int64 }
@@ -61,9 +65,13 @@ func (l *Log) writeTable(s *segment) error {
 		all       []*postings
 		bySubject = map[string]*postings{}
 		p         *postings
+		keyHashes []uint64
 	)
 	if _, err := l.scan(s, 0, func(r *Record, position int64) bool {
 		m.add(r, position)
+		for key := range r.Keys() {
+			keyHashes = append(keyHashes, hashKey(key))
+		}
 		if p == nil || p.subject != string(r.Subject) {
 			if p = bySubject[string(r.Subject)]; p == nil {
 				p = &postings{subject: string(r.Subject)}
@@ -94,6 +102,8 @@ func (l *Log) writeTable(s *segment) error {
 	header := binary.LittleEndian.AppendUint32([]byte(tableMagic), tableVersion)
 	header = binary.LittleEndian.AppendUint32(header, uint32(len(encodedMarks)))
 	header = binary.LittleEndian.AppendUint32(header, uint32(len(directory)))
+	pages, keyPages := appendKeyPages(pages, keyHashes, seed)
+	header = binary.LittleEndian.AppendUint32(header, keyPages)
 	file, err := l.store.files.create(l.tableFile(s))
 	if err != nil {
 		return err
@@ -115,8 +125,16 @@ func appendMarks(dst []byte, list []mark) []byte {
 	return dst
 }
 
-// readSection returns nil if the section cannot be had, and asks for a new table if it is damaged.
+// readSection is readChecked for a section of varints.
 func (l *Log) readSection(s *segment, at section) *varint.Reader {
+	if b := l.readChecked(s, at); b != nil {
+		return varint.NewReader(b)
+	}
+	return nil
+}
+
+// readChecked returns nil if the section cannot be had, and asks for a new table if it is damaged.
+func (l *Log) readChecked(s *segment, at section) []byte {
 	// No table is much larger than its segment, so a damaged length cannot ask for more.
 	if at.length < checksumBytes || at.length > 2*s.Length+pageBytes {
 		l.store.janitor.rebuildTable(l, s)
@@ -131,7 +149,7 @@ func (l *Log) readSection(s *segment, at section) *varint.Reader {
 		l.store.janitor.rebuildTable(l, s)
 		return nil
 	}
-	return varint.NewReader(b)
+	return b
 }
 
 func (l *Log) readTable(s *segment, b []byte, position int64) bool {
@@ -176,6 +194,7 @@ func (l *Log) directoryOf(s *segment) *tableDirectory {
 		d.pages = append(d.pages, page{at, firstSubject})
 		cost += pageOverheadBytes
 	}
+	d.keys, d.keyPages = at.position+at.length, binary.LittleEndian.Uint32(header[16:])
 	l.store.cache.put(key, d, cost)
 	return d
 }

@@ -55,7 +55,7 @@ func (p *part) AppendAnswer(dst, _ []byte, r *broker.Result) ([]byte, bool) {
 }
 
 func stagedOptions() *broker.AppendOptions {
-	return &broker.AppendOptions{Staged: true, HoldUntil: time.Now().Add(stagedLifetime).UnixNano()}
+	return &broker.AppendOptions{Hold: broker.UntilReleased, HoldUntil: time.Now().Add(stagedLifetime).UnixNano()}
 }
 
 func (in *Intake) publishInBatch(pending *reply.Pending, s *Stream, m message.Message, replyTo []byte) error {
