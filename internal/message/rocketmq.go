@@ -3,6 +3,7 @@ package message
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"net/netip"
 )
 
@@ -60,6 +61,11 @@ func (m *Message) attributesEnd() int {
 }
 
 func (m *Message) properties() []byte { return m.Header[m.attributesEnd():] }
+
+// Properties yields each name and value in RocketMQ's property text.
+func Properties(text []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) { eachProperty(text, yield) }
+}
 
 func eachProperty(properties []byte, yield func(name, value []byte) bool) {
 	for len(properties) > 0 {

@@ -47,6 +47,7 @@ const (
 	SubscriptionNotExist    Code = 24
 	SubscriptionNotLatest   Code = 25
 	InvalidParameter        Code = 29
+	IllegalOperation        Code = 604
 )
 
 // otherRequests names the requests that have no handler, so that a refusal

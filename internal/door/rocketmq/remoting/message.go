@@ -138,7 +138,7 @@ func CutBatchItem(batch []byte) (item BatchItem, rest []byte, err error) {
 const PropertyEnd = 0x02
 
 // AppendProperty appends one property. Neither part may hold 0x01 or 0x02.
-func AppendProperty(dst []byte, name string, value []byte) []byte {
+func AppendProperty[Name string | []byte](dst []byte, name Name, value []byte) []byte {
 	dst = append(append(dst, name...), 0x01)
 	return append(append(dst, value...), PropertyEnd)
 }

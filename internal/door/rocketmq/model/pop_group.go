@@ -1,0 +1,138 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"example.com/tribus/internal/broker"
+)
+
+// YoungAge is how long a new group starts at a topic's first message, whatever start it has asked for.
+// Upstream does so for as long as that message is in the page cache, and programs that send first and
+// subscribe later rely on it.
+const YoungAge = time.Hour
+
+// startingWindow is how far back a new group of an older topic begins, since a consumer counts itself
+// as started a moment before its first pop.
+const startingWindow = 10 * time.Second
+
+// Leases returns the group whose leases a consumer group's pops from a topic have, or nil.
+func (m *Model) Leases(topic, group string) *broker.Group {
+	t, _ := m.Topic(topic)
+	return t.leases(group)
+}
+
+// leasesFor makes the group that a pop needs, or brings it up to date. An empty topic that is not stored has none.
+func (m *Model) leasesFor(p *Pop) (*broker.Group, error) {
+	t, err := m.Topic(p.Topic)
+	if err = cmp.Or(err, CheckGroupName(p.Group)); err != nil {
+		return nil, err
+	}
+	settings := m.Group(p.Group)
+	if err := settings.MayConsume(&t); err != nil || t.Stored == nil {
+		return nil, err
+	}
+	config := broker.GroupConfig{Name: GroupName(p.Group), MaxAttempts: settings.RetryMaxTimes + 1, DeadLetterTopic: DeadLetterTopic(p.Group)}
+	if settings.Orderly || p.Orderly {
+		config.OrderByHeader, config.OrderByQueue, config.OrderInRuns = PropertyShardingKey, true, true
+	}
+	if g := t.leases(p.Group); g != nil {
+		if old := g.Config(); old.MaxAttempts != config.MaxAttempts || old.OrderByQueue != config.OrderByQueue {
+			err = g.Update(config)
+		}
+		return g, err
+	}
+
+	pulled := t.committed(p.Group)
+	start, err := t.popStart(pulled, p.FromFirst)
+	if err != nil {
+		return nil, err
+	}
+	g, err := t.Stored.CreateGroup(config, start)
+	switch {
+	case errors.Is(err, broker.ErrGroupExists):
+		err = nil
+	case err == nil && hasOffset(pulled):
+		// The leases have taken over, and offsets left behind would keep the topic from ever shrinking.
+		err = m.deleteOffsets(&t, p.Group)
+	}
+	return g, err
+}
+
+func (t *Topic) popStart(pulled []int64, fromFirst bool) (start broker.Start, err error) {
+	if hasOffset(pulled) {
+		return t.startAt(pulled)
+	}
+	_, isRetry := GroupOfRetryTopic(t.Name)
+	young := false
+	if err := t.Stored.Get(1, func(r *broker.Record) { young = time.Since(time.Unix(0, r.Time)) < YoungAge }); err != nil && !errors.Is(err, broker.ErrNoMessage) {
+		return start, err
+	}
+	if !fromFirst && !isRetry && !young {
+		start.Seq, err = t.Stored.SeqAt(time.Now().Add(-startingWindow).UnixNano())
+	}
+	return start, err
+}
+
+// poppers has the turns of each group that has a pop under way.
+type poppers struct {
+	mu      sync.Mutex
+	byGroup map[*broker.Group]*turns
+}
+
+// turns lets one of a group's pops at a time look for messages, so that a new one wakes no crowd.
+type turns struct {
+	pops int // guarded by poppers.mu
+	// taken is full while a pop has the turn, and guards moved.
+	taken chan struct{}
+	moved chan struct{}
+}
+
+func (ps *poppers) join(g *broker.Group) (_ *turns, leave func()) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	t := ps.byGroup[g]
+	if t == nil {
+		if ps.byGroup == nil {
+			ps.byGroup = map[*broker.Group]*turns{}
+		}
+		t = &turns{taken: make(chan struct{}, 1), moved: make(chan struct{})}
+		ps.byGroup[g] = t
+	}
+	t.pops++
+	return t, func() {
+		ps.mu.Lock()
+		defer ps.mu.Unlock()
+		if t.pops--; t.pops == 0 {
+			delete(ps.byGroup, g)
+		}
+	}
+}
+
+// take reports whether the caller got the turn, which it does at once if that is free.
+func (t *turns) take(ctx context.Context) bool {
+	select {
+	case t.taken <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case t.taken <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// release passes the turn on, and returns a channel that is closed when another pop has got messages.
+func (t *turns) release(gotMessages bool) <-chan struct{} {
+	defer func() { <-t.taken }()
+	if gotMessages {
+		close(t.moved)
+		t.moved = make(chan struct{})
+	}
+	return t.moved
+}
