@@ -2,12 +2,14 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/running"
 	"example.com/tribus/internal/broker"
 )
 
@@ -21,8 +23,6 @@ const (
 	ticksPerRenewal = 3
 	// settleDelay gathers verdicts, so that they add few syncs to the publishers'.
 	settleDelay = 10 * time.Millisecond
-	// maxConcurrency bounds a consumer's goroutines, whatever it asks for.
-	maxConcurrency = 1 << 14
 )
 
 // A consumer is one loop that takes messages, gives them to slots and reports
@@ -35,14 +35,10 @@ type consumer struct {
 	backoff     binder.Backoff
 	concurrency int
 
-	taking         context.Context
-	stopTaking     context.CancelFunc
-	handling       context.Context
-	cancelHandlers context.CancelFunc
+	taking, handling context.Context
 
 	wake     chan struct{} // a source is ready
 	finished chan *slot
-	done     chan struct{} // the loop has ended
 	slots    sync.WaitGroup
 
 	// The loop owns the rest.
@@ -55,6 +51,7 @@ type consumer struct {
 	answered map[lease]struct{}
 	batch    *broker.Batch
 	settleAt *time.Timer
+	urgent   bool // a delivery waits for one of those verdicts
 }
 
 func newConsumer(b *Binder, config binder.ConsumerConfig, from *sources, handler binder.Handler) *consumer {
@@ -63,9 +60,8 @@ func newConsumer(b *Binder, config binder.ConsumerConfig, from *sources, handler
 		logger:      b.logger.With("topic", config.Destination, "group", config.Group),
 		handler:     handler,
 		backoff:     config.Backoff,
-		concurrency: min(max(config.Concurrency, 1), maxConcurrency),
+		concurrency: running.Concurrency(config),
 		wake:        make(chan struct{}, 1),
-		done:        make(chan struct{}),
 		sources:     from,
 		running:     make(map[lease]int),
 		answered:    make(map[lease]struct{}),
@@ -73,25 +69,11 @@ func newConsumer(b *Binder, config binder.ConsumerConfig, from *sources, handler
 		settleAt:    time.NewTimer(settleDelay),
 	}
 	c.finished = make(chan *slot, c.concurrency)
-	c.taking, c.stopTaking = context.WithCancel(context.Background())
-	c.handling, c.cancelHandlers = context.WithCancel(context.Background())
 	return c
 }
 
-// Close implements [binder.Consumer].
-func (c *consumer) Close(ctx context.Context) error {
-	c.stopTaking()
-	select {
-	case <-c.done:
-		return nil
-	case <-ctx.Done():
-		c.cancelHandlers()
-		<-c.done
-		return ctx.Err()
-	}
-}
-
-func (c *consumer) run() {
+func (c *consumer) run(taking, handling context.Context) {
+	c.taking, c.handling = taking, handling
 	defer c.release()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
@@ -105,6 +87,9 @@ func (c *consumer) run() {
 			c.answer(s)
 			for len(c.finished) > 0 {
 				c.answer(<-c.finished)
+			}
+			if c.urgent {
+				c.settle()
 			}
 		case <-c.wake:
 		case <-c.settleAt.C:
@@ -129,9 +114,6 @@ func (c *consumer) release() {
 		close(s.start)
 	}
 	c.slots.Wait()
-	c.cancelHandlers()
-	c.binder.forget(c)
-	close(c.done)
 }
 
 // take fills the free slots from the sources that are ready.
@@ -216,14 +198,19 @@ func (c *consumer) freeSlot() *slot {
 
 // answer records a handler's verdict, and frees its slot.
 func (c *consumer) answer(s *slot) {
-	switch l := s.lease; {
+	l := s.lease
+	switch {
 	case s.err == nil:
 		c.batch.Ack(l.group, l.seq)
-	case c.handling.Err() != nil:
-		c.batch.Nak(l.group, l.seq, 0) // It was cut short, which is not the message's fault.
+	case errors.Is(s.err, binder.ErrHandedBack):
+		c.batch.HandBack(l.group, l.seq)
+		c.urgent = true
 	default:
-		c.batch.Nak(l.group, l.seq, c.backoff.Delay(s.attempt))
+		delay := running.RetryDelay(c.handling, c.backoff, s.attempt, s.err)
+		c.batch.Nak(l.group, l.seq, delay)
+		c.urgent = c.urgent || delay < settleDelay
 	}
+	c.urgent = c.urgent || isOrdered(l.group)
 	if len(c.answered) == 0 {
 		c.settleAt.Reset(settleDelay)
 	}
@@ -239,6 +226,7 @@ func (c *consumer) settle() {
 		c.batch.Submit(nil)
 		c.batch = c.binder.broker.NewBatch()
 		clear(c.answered)
+		c.urgent = false
 	}
 }
 

@@ -8,34 +8,29 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/running"
 	"example.com/tribus/internal/broker"
 )
 
-const capabilities = binder.TTL
+const capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk
 
 // A Binder implements [binder.Binder].
 type Binder struct {
-	broker *broker.Broker
-	logger *slog.Logger
-	closed atomic.Bool // set under mu
+	broker    *broker.Broker
+	logger    *slog.Logger
+	consumers running.Consumers
 	// carried counts the groups that producers have put in a topic, which tells
 	// consumers to look for theirs.
 	carried atomic.Uint64
-
-	mu        sync.Mutex
-	consumers map[*consumer]struct{}
 }
 
 // New returns a binder for b, which must stay open until the binder is closed.
 // The logger may be nil.
 func New(b *broker.Broker, logger *slog.Logger) *Binder {
-	return &Binder{broker: b, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), consumers: make(map[*consumer]struct{})}
+	return &Binder{broker: b, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
 }
 
 // Capabilities implements [binder.Binder].
@@ -43,7 +38,7 @@ func (b *Binder) Capabilities() binder.Capabilities { return capabilities }
 
 // BindProducer implements [binder.Binder].
 func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig) (binder.Producer, error) {
-	if err := cmp.Or(b.usable(ctx), config.Check(capabilities)); err != nil {
+	if err := cmp.Or(b.consumers.Usable(ctx), config.Check(capabilities)); err != nil {
 		return nil, err
 	}
 	p := &producer{binder: b, destination: newDestination(b.broker, config.Destination)}
@@ -55,61 +50,15 @@ func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig)
 
 // BindConsumer implements [binder.Binder].
 func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig, handler binder.Handler) (binder.Consumer, error) {
-	if err := cmp.Or(b.usable(ctx), config.Check(capabilities)); err != nil {
+	if err := cmp.Or(b.consumers.Usable(ctx), config.Check(capabilities)); err != nil {
 		return nil, err
 	}
-	from, err := openSources(b, newDestination(b.broker, config.Destination), config.Group)
+	from, err := openSources(b, newDestination(b.broker, config.Destination), config)
 	if err != nil {
 		return nil, err
 	}
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed.Load() {
-		return nil, binder.ErrClosed
-	}
-	c := newConsumer(b, config, from, handler)
-	b.consumers[c] = struct{}{}
-	go c.run()
-	return c, nil
+	return b.consumers.Start(newConsumer(b, config, from, handler).run)
 }
 
 // Close implements [binder.Binder]. It leaves the broker open.
-func (b *Binder) Close(ctx context.Context) error {
-	var err error
-	// Handlers may publish while they finish, so the binder closes after them. A
-	// second round catches consumers that were bound during the first.
-	for consumers := b.closeIfIdle(); len(consumers) > 0; consumers = b.closeIfIdle() {
-		for _, c := range consumers {
-			c.stopTaking()
-			defer context.AfterFunc(ctx, c.cancelHandlers)()
-		}
-		for _, c := range consumers {
-			err = cmp.Or(err, c.Close(ctx))
-		}
-	}
-	return err
-}
-
-// closeIfIdle returns the open consumers, and closes b if there are none.
-func (b *Binder) closeIfIdle() []*consumer {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.consumers) == 0 {
-		b.closed.Store(true)
-	}
-	return slices.Collect(maps.Keys(b.consumers))
-}
-
-func (b *Binder) forget(c *consumer) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.consumers, c)
-}
-
-func (b *Binder) usable(ctx context.Context) error {
-	if b.closed.Load() {
-		return binder.ErrClosed
-	}
-	return ctx.Err()
-}
+func (b *Binder) Close(ctx context.Context) error { return b.consumers.Close(ctx) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/tribus/binder/internal/fields"
 	"example.com/tribus/internal/broker"
 )
 
@@ -28,22 +29,33 @@ func (d destination) groupName(t *broker.Topic, id groupID) broker.GroupName {
 	return broker.GroupName{Door: groupDoor, Name: name}
 }
 
-// groups returns the groups that read the destination, in any topic.
-func (d destination) groups() map[groupID]struct{} {
-	ids := make(map[groupID]struct{})
+// groups returns the groups that read the destination, in any topic, and whether
+// each is ordered.
+func (d destination) groups() map[groupID]bool {
+	ordered := make(map[groupID]bool)
 	for _, t := range d.broker.Topics() {
 		for _, g := range t.Groups(groupDoor) {
 			if id, name, _ := strings.Cut(g.Config().Name.Name, "/"); cmp.Or(name, t.Name()) == d.name {
-				ids[groupID(id)] = struct{}{}
+				ordered[groupID(id)] = isOrdered(g)
 			}
 		}
 	}
-	return ids
+	return ordered
 }
 
-// ensureGroup makes sure of a group in t, with the filter that it needs now.
-func (d destination) ensureGroup(t *broker.Topic, id groupID) (*broker.Group, error) {
-	config := broker.GroupConfig{Name: d.groupName(t, id), AckWait: leaseLength}
+func isOrdered(g *broker.Group) bool { return g.Config().OrderByHeader != "" }
+
+func orderHeader(ordered bool) string {
+	if ordered {
+		return fields.Key
+	}
+	return ""
+}
+
+// ensureGroup makes sure of a group in t, with the filter that it needs now. One
+// that exists keeps its order, or consumers that disagree would keep changing it.
+func (d destination) ensureGroup(t *broker.Topic, id groupID, ordered bool) (*broker.Group, error) {
+	config := broker.GroupConfig{Name: d.groupName(t, id), AckWait: leaseLength, OrderByHeader: orderHeader(ordered)}
 	if t.Name() != d.name || t == d.capturer() {
 		config.Filter = broker.Filter{d.name}
 	}
@@ -51,10 +63,20 @@ func (d destination) ensureGroup(t *broker.Topic, id groupID) (*broker.Group, er
 	if errors.Is(err, broker.ErrGroupExists) {
 		err = nil
 		if old := group.Config(); !slices.Equal(old.Filter, config.Filter) || old.AckWait != config.AckWait {
+			config.OrderByHeader = old.OrderByHeader
 			err = group.Update(config)
 		}
 	}
 	return group, err
+}
+
+func setOrder(g *broker.Group, ordered bool) error {
+	if isOrdered(g) == ordered {
+		return nil
+	}
+	config := *g.Config()
+	config.OrderByHeader = orderHeader(ordered)
+	return g.Update(config)
 }
 
 // carryGroups puts all of a destination's groups in t, before anything is
@@ -65,11 +87,11 @@ func (b *Binder) carryGroups(d destination, t *broker.Topic) error {
 	if t.Name() == d.name && t.Config().Origin == broker.FirstUse {
 		return nil // Every consumer joins this one, and it discards nothing that is new.
 	}
-	for id := range d.groups() {
+	for id, ordered := range d.groups() {
 		if t.Group(d.groupName(t, id)) != nil {
 			continue
 		}
-		switch _, err := d.ensureGroup(t, id); {
+		switch _, err := d.ensureGroup(t, id, ordered); {
 		case err == nil:
 			b.carried.Add(1)
 		case !errors.Is(err, broker.ErrTooManyGroups): // That is its owner's limit, which the consumer reports.

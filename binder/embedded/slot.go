@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/fields"
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/message"
 )
@@ -43,8 +44,10 @@ func (s *slot) load(l lease, d *broker.Delivery) {
 
 func (s *slot) work(c *consumer) {
 	for range s.start {
-		s.delivery = binder.Delivery{ID: s.id(), Time: time.Unix(0, s.storedAt), Attempt: s.attempt}
-		readHeaders(&s.delivery.Message, &s.stored)
+		s.delivery = binder.Delivery{Destination: c.sources.destination.name, ID: s.id(), Time: time.Unix(0, s.storedAt), Attempt: s.attempt}
+		for name, value := range s.stored.Headers() {
+			fields.Add(&s.delivery.Message, name, value)
+		}
 		var err error
 		if s.delivery.Body, err = s.stored.PlainBody(); err != nil {
 			c.logger.Warn("delivering a message as it is stored", "id", s.delivery.ID, "error", err)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"example.com/tribus/binder"
 	"example.com/tribus/internal/broker"
 )
 
@@ -14,6 +15,7 @@ type sources struct {
 	binder      *Binder
 	destination destination
 	group       groupID
+	ordered     bool
 	all         []*source
 	carried     uint64 // the binder's count when every topic was last searched
 }
@@ -27,8 +29,8 @@ type source struct {
 	failed bool
 }
 
-func openSources(b *Binder, d destination, group string) (*sources, error) {
-	s := &sources{binder: b, destination: d, group: newGroupID(group)}
+func openSources(b *Binder, d destination, config binder.ConsumerConfig) (*sources, error) {
+	s := &sources{binder: b, destination: d, group: newGroupID(config.Group), ordered: config.Ordered}
 	if err := s.search(); err != nil {
 		return nil, err
 	}
@@ -72,11 +74,14 @@ func (s *sources) refresh() error {
 }
 
 func (s *sources) join(t *broker.Topic) error {
-	group, err := s.destination.ensureGroup(t, s.group)
+	group, err := s.destination.ensureGroup(t, s.group, s.ordered)
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(s.all, func(src *source) bool { return src.group == group }) {
+		if err := setOrder(group, s.ordered); err != nil {
+			return err
+		}
 		src := &source{group: group, stopWaiting: func() {}}
 		src.ready.Store(true)
 		s.all = append(s.all, src)

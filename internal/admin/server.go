@@ -36,6 +36,9 @@ type Options struct {
 	// Monitoring, if set, answers a GET of any path with one element, such as
 	// /varz. That includes /healthz, while Health finds nothing wrong.
 	Monitoring http.Handler
+	// Upgrades are the handlers, by path, that take over a connection. Their owner
+	// closes it.
+	Upgrades map[string]http.Handler
 }
 
 // Server is the admin door.
@@ -98,7 +101,7 @@ func (s *Server) track(conn net.Conn, state http.ConnState) {
 		s.silent.Store(conn, nil)
 	case http.StateActive:
 		s.silent.Delete(conn)
-	case http.StateClosed:
+	case http.StateClosed, http.StateHijacked:
 		s.silent.Delete(conn)
 		s.conns.Done()
 	}
@@ -117,6 +120,9 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /api/status", s.status)
 	mux.HandleFunc("POST "+messagesPath, s.publish)
 	mux.HandleFunc("GET "+messagesPath, s.follow)
+	for path, handler := range s.opts.Upgrades {
+		mux.Handle("GET "+path, handler)
+	}
 	if s.opts.Monitoring != nil {
 		mux.Handle("GET /{endpoint}", s.opts.Monitoring)
 	}

@@ -179,7 +179,7 @@ func (a *applier) applyUpdateGroup(g *Group) {
 	g.refiltered = (g.refiltered || newFilter) && g.leases.live > 0
 	t.groups.add(g)
 	g.leases.configure(config)
-	if config.OrderBySubject != old.OrderBySubject || config.OrderByHeader != old.OrderByHeader {
+	if !config.sameKeys(old) {
 		a.reorder(g)
 	}
 	g.configChanged = true

@@ -1,0 +1,153 @@
+package jetstream
+
+import (
+	"context"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	js "github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/running"
+)
+
+const (
+	renewalsPerLease = 4
+	minRenewalGap    = 10 * time.Millisecond
+	// maxWaiting bounds the pushed messages that wait for a handler.
+	maxWaiting = 1 << 16
+)
+
+// A consumer holds each message from its arrival to its verdict, and all that
+// while tells the server that it is being worked on.
+type consumer struct {
+	binder      *Binder
+	logger      *slog.Logger
+	config      binder.ConsumerConfig
+	handler     binder.Handler
+	concurrency int
+	durable     atomic.Pointer[durable]
+
+	taking, handling context.Context
+	freed            chan struct{} // a message is no longer held
+
+	// mu also keeps a renewal from following a verdict, whose delay it would undo.
+	mu       sync.Mutex
+	held     map[uint64]js.Msg          // by sequence in the stream
+	handlers *running.Pool[heldMessage] // nil once nothing more is taken
+}
+
+type heldMessage struct {
+	js.Msg
+	about *js.MsgMetadata
+}
+
+func newConsumer(b *Binder, config binder.ConsumerConfig, first *durable, handler binder.Handler) *consumer {
+	c := &consumer{
+		binder: b, logger: b.logger.With("topic", config.Destination, "consumer", first.info.Name), config: config, handler: handler,
+		concurrency: 1, freed: make(chan struct{}, 1), held: make(map[uint64]js.Msg),
+	}
+	if b.settings.parallel {
+		c.concurrency = running.Concurrency(config)
+	}
+	if wait := b.settings.consumer.AckWait; wait != 0 {
+		c.config.Backoff = binder.Backoff{Initial: wait, Max: wait}
+	}
+	queue := c.concurrency
+	if first.push != nil {
+		queue = maxWaiting
+	}
+	c.handlers = running.NewPool(c.concurrency, queue, c.handle)
+	c.durable.Store(first)
+	return c
+}
+
+func (c *consumer) run(taking, handling context.Context) {
+	c.taking, c.handling = taking, handling
+	holding, stopRenewing := context.WithCancel(context.Background())
+	var renewing sync.WaitGroup
+	renewing.Go(func() { c.renew(holding) })
+
+	c.feed()
+
+	c.mu.Lock()
+	handlers := c.handlers
+	c.handlers = nil
+	c.mu.Unlock()
+	handlers.Close()
+	stopRenewing()
+	renewing.Wait()
+	if c.binder.conn.IsConnected() {
+		_ = c.binder.conn.FlushTimeout(requestTimeout) // A verdict that is lost means only another delivery.
+	}
+}
+
+func (c *consumer) renew(holding context.Context) {
+	for running.Sleep(holding, max(c.durable.Load().shortestLease()/renewalsPerLease, minRenewalGap)) {
+		if !c.binder.conn.IsConnected() {
+			continue
+		}
+		c.mu.Lock()
+		for _, msg := range c.held {
+			_ = msg.InProgress() // It fails only with the connection, which is reported.
+		}
+		c.mu.Unlock()
+	}
+}
+
+// room returns how many handlers are free.
+func (c *consumer) room() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.concurrency - len(c.held)
+}
+
+func (c *consumer) receive(msg js.Msg) {
+	about, err := msg.Metadata()
+	if err != nil {
+		c.logger.Warn("ignored a message that is not from the stream", "error", err)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch seq := about.Sequence.Stream; {
+	case c.held[seq] != nil:
+		// Its lease lapsed while the server was away. The running handler's verdict will do.
+	case c.handlers == nil:
+		_ = msg.Nak() // If this is lost, the lease runs out instead.
+	case c.handlers.Add(heldMessage{msg, about}):
+		c.held[seq] = msg
+	}
+}
+
+func (c *consumer) handle(msg heldMessage) {
+	attempt, err := int(msg.about.NumDelivered), binder.ErrHandedBack
+	if c.taking.Err() == nil {
+		d := binder.Delivery{
+			Destination: msg.Subject(), ID: msg.about.Stream + "-" + strconv.FormatUint(msg.about.Sequence.Stream, 10),
+			Time: msg.about.Timestamp, Attempt: attempt,
+		}
+		if len(msg.Data()) > 0 {
+			d.Body = msg.Data()
+		}
+		readHeaders(&d.Message, msg.Headers(), msg.Subject())
+		err = c.handler(c.handling, &d)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.held, msg.about.Sequence.Stream)
+	// If a verdict is lost, the lease runs out and the message comes again.
+	if err == nil {
+		_ = msg.Ack()
+	} else {
+		_ = msg.NakWithDelay(running.RetryDelay(c.handling, c.config.Backoff, attempt, err))
+	}
+	select {
+	case c.freed <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,104 @@
+package jetstream
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/nats-io/nats.go"
+	js "github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/running"
+)
+
+// maxUnanswered is how many messages of one call are in flight at once.
+const maxUnanswered = 256
+
+type producer struct {
+	binder  *Binder
+	subject string
+}
+
+// Publish returns once the stream has answered.
+func (p *producer) Publish(ctx context.Context, m *binder.Message) error {
+	return running.Outcomes(p.PublishAll(ctx, []binder.Message{*m})).First()
+}
+
+// PublishAll implements [binder.Producer].
+func (p *producer) PublishAll(ctx context.Context, messages []binder.Message) []error {
+	var outcomes running.Outcomes
+	answers := make([]js.PubAckFuture, min(len(messages), maxUnanswered))
+	for first := 0; first < len(messages); first += len(answers) {
+		answers = answers[:min(len(answers), len(messages)-first)]
+		for i := range answers {
+			var err error
+			answers[i], err = p.send(ctx, &messages[first+i])
+			outcomes.Set(first+i, len(messages), err)
+		}
+		for i, answer := range answers {
+			if answer != nil {
+				outcomes.Set(first+i, len(messages), p.await(ctx, answer))
+			}
+		}
+	}
+	return outcomes
+}
+
+func (p *producer) send(ctx context.Context, m *binder.Message) (js.PubAckFuture, error) {
+	if err := cmp.Or(p.binder.consumers.Usable(ctx), m.Check(capabilities)); err != nil {
+		return nil, err
+	}
+	msg := &nats.Msg{Subject: p.subject, Header: writeHeaders(m), Data: m.Body}
+	if id := eventID(m.Body); id != "" {
+		msg.Header.Set(js.MsgIDHeader, id)
+	}
+	// A retry would use the body after the caller has it back, and out of order.
+	return p.binder.api.PublishMsgAsync(msg, js.WithRetryAttempts(0), js.WithStallWait(requestTimeout))
+}
+
+// eventID returns the id of a CloudEvent, by which Dapr has a stream drop repeats.
+// An object that only happens to have an id, such as an order, is no repeat.
+func eventID(body []byte) string {
+	var event struct{ ID, SpecVersion string }
+	if json.Unmarshal(body, &event) != nil || event.SpecVersion == "" {
+		return ""
+	}
+	if !isPlainValue(event.ID) {
+		return url.QueryEscape(event.ID)
+	}
+	return event.ID
+}
+
+func (p *producer) await(ctx context.Context, answer js.PubAckFuture) error {
+	select {
+	case ack := <-answer.Ok():
+		if ack.Duplicate {
+			return p.storeIfNoRepeat(ctx, answer.Msg(), ack)
+		}
+		return nil
+	case err := <-answer.Err():
+		if errors.Is(err, js.ErrNoStreamResponse) {
+			return fmt.Errorf("no stream captures the subject %q: %w", p.subject, err)
+		}
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// storeIfNoRepeat saves an event that went to another subject of the same stream
+// before, as a dead letter has. The stream took it for a repeat and dropped it.
+func (p *producer) storeIfNoRepeat(ctx context.Context, msg *nats.Msg, ack *js.PubAck) error {
+	if stream, err := p.binder.api.Stream(ctx, ack.Stream); err == nil {
+		if earlier, err := stream.GetMsg(ctx, ack.Sequence); err == nil && earlier.Subject == p.subject {
+			return nil
+		}
+	}
+	msg.Header.Set(js.MsgIDHeader, msg.Header.Get(js.MsgIDHeader)+" "+p.subject)
+	_, err := p.binder.api.PublishMsg(ctx, &nats.Msg{Subject: p.subject, Header: msg.Header, Data: msg.Data})
+	return err
+}

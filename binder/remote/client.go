@@ -1,0 +1,184 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/running"
+)
+
+const (
+	capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk
+	// awayLimit is how long a call waits for a broker that is away.
+	awayLimit = 3 * time.Second
+)
+
+var retryBackoff = binder.Backoff{Initial: 20 * time.Millisecond, Max: 500 * time.Millisecond}
+
+// ErrUnreachable is wrapped by the error of a call that was never sent, since
+// there was no connection to the broker.
+var ErrUnreachable = errors.New("cannot reach the Tribus broker")
+
+var errLongName = fmt.Errorf("a destination or group is longer than %d bytes", maxNameBytes)
+
+// A Binder implements [binder.Binder]. It connects, and reconnects, by itself.
+// While the broker is away a call waits three seconds for it, and consumers wait
+// for as long as it takes.
+type Binder struct {
+	address   string
+	logger    *slog.Logger
+	consumers running.Consumers
+	state     atomic.Pointer[state]
+
+	open       context.Context
+	shut       context.CancelFunc
+	connecting sync.WaitGroup
+}
+
+// A state is the outcome of the latest attempt to connect.
+type state struct {
+	session  *session // nil if there is none
+	err      error    // why not
+	outdated chan struct{}
+}
+
+// New returns a binder for the broker whose admin port is at address, a host and
+// port. The logger may be nil.
+func New(address string, logger *slog.Logger) *Binder {
+	b := &Binder{address: address, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)).With("broker", address)}
+	b.open, b.shut = context.WithCancel(context.Background())
+	b.state.Store(&state{err: errors.New("it has not answered yet"), outdated: make(chan struct{})})
+	b.connecting.Go(b.stayConnected)
+	return b
+}
+
+func (b *Binder) stayConnected() {
+	for failures, lost := 1, false; b.open.Err() == nil; failures++ {
+		s, err := dial(b.open, b.address)
+		if err == nil {
+			if lost {
+				b.logger.Info("connected to the broker again")
+			}
+			b.setState(s, nil)
+			if err = s.serve(b.open); b.open.Err() == nil {
+				b.logger.Warn("lost the broker; connecting again", "error", err)
+			}
+			failures, lost = 1, true
+		}
+		b.setState(nil, err)
+		running.Sleep(b.open, retryBackoff.Delay(failures))
+	}
+}
+
+func (b *Binder) setState(s *session, err error) {
+	close(b.state.Swap(&state{s, err, make(chan struct{})}).outdated)
+}
+
+func (s *state) connected() bool { return s.session != nil && s.session.link.alive.Err() == nil }
+
+func (b *Binder) unreachable(s *state) error {
+	return fmt.Errorf("%w at %s: %w", ErrUnreachable, b.address, cmp.Or(s.err, errLost))
+}
+
+// Ping returns nil if the broker is connected, or if the next attempt connects.
+func (b *Binder) Ping(ctx context.Context) error {
+	s := b.state.Load()
+	if s.connected() {
+		return nil
+	}
+	select {
+	case <-s.outdated:
+	case <-ctx.Done():
+	case <-b.open.Done():
+		return binder.ErrClosed
+	}
+	if s = b.state.Load(); !s.connected() {
+		return b.unreachable(s)
+	}
+	return nil
+}
+
+// session waits briefly for a connection.
+func (b *Binder) session(ctx context.Context) (*session, error) {
+	if err := b.consumers.Usable(ctx); err != nil {
+		return nil, err
+	}
+	if s := b.state.Load(); s.connected() {
+		return s.session, nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, awayLimit)
+	defer cancel()
+	for {
+		err := b.Ping(waiting)
+		if s := b.state.Load(); s.connected() {
+			return s.session, nil
+		}
+		if err != nil && (waiting.Err() != nil || b.open.Err() != nil) {
+			return nil, err
+		}
+	}
+}
+
+// Capabilities implements [binder.Binder]. They are those of a Tribus broker.
+func (b *Binder) Capabilities() binder.Capabilities { return capabilities }
+
+// BindProducer implements [binder.Binder].
+func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig) (binder.Producer, error) {
+	if err := cmp.Or(config.Check(capabilities), checkNames(config.Destination)); err != nil {
+		return nil, err
+	}
+	p := &producer{binder: b, config: config}
+	refusals, err := p.request(ctx, nil)
+	if err = cmp.Or(err, refusals.First()); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// BindConsumer implements [binder.Binder]. If the connection is lost, the context
+// of the running handlers is cancelled, and their messages are delivered again.
+func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig, handler binder.Handler) (binder.Consumer, error) {
+	if err := cmp.Or(config.Check(capabilities), checkNames(config.Destination, config.Group)); err != nil {
+		return nil, err
+	}
+	c := &consumer{binder: b, config: config, handler: handler}
+	bound := make(chan error, 1)
+	started, err := b.consumers.Start(func(taking, handling context.Context) {
+		c.taking, c.handling = taking, handling
+		first, err := c.subscribe(ctx)
+		if bound <- err; err == nil {
+			c.run(first)
+		}
+	})
+	if err == nil {
+		err = <-bound
+	}
+	if err != nil {
+		return nil, err
+	}
+	return started, nil
+}
+
+func checkNames(names ...string) error {
+	for _, name := range names {
+		if len(name) > maxNameBytes {
+			return errLongName
+		}
+	}
+	return nil
+}
+
+// Close implements [binder.Binder].
+func (b *Binder) Close(ctx context.Context) error {
+	err := b.consumers.Close(ctx)
+	b.shut()
+	b.connecting.Wait()
+	return err
+}

@@ -1,0 +1,102 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	"example.com/tribus/binder"
+)
+
+const maxClients = 4096
+
+var errShuttingDown = errors.New("the broker is shutting down")
+
+// A Server lets clients in other processes use a binder. It is an
+// [http.Handler] for [Path], and does not ask who they are.
+type Server struct {
+	binder binder.Binder
+	logger *slog.Logger
+
+	mu       sync.Mutex
+	peers    map[*peer]struct{}
+	stopping bool
+	serving  sync.WaitGroup
+}
+
+// NewServer returns a server for b, which must stay open until Shutdown has
+// returned. The logger may be nil.
+func NewServer(b binder.Binder, logger *slog.Logger) *Server {
+	return &Server{binder: b, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), peers: make(map[*peer]struct{})}
+}
+
+// ServeHTTP takes over the request's connection until the client goes.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") != protocol {
+		w.Header().Set("Upgrade", protocol)
+		http.Error(w, "this broker speaks "+protocol, http.StatusUpgradeRequired)
+		return
+	}
+	p := s.admit(w)
+	if p == nil {
+		return
+	}
+	defer s.serving.Done()
+	if err := p.serve(); !errors.Is(err, io.EOF) && !errors.Is(err, errShuttingDown) {
+		s.logger.Warn("lost a client; its messages go to others", "client", r.RemoteAddr, "error", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.peers, p)
+}
+
+// admit returns nil if it has refused the client.
+func (s *Server) admit(w http.ResponseWriter) *peer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.stopping:
+		http.Error(w, errShuttingDown.Error(), http.StatusServiceUnavailable)
+		return nil
+	case len(s.peers) == maxClients:
+		http.Error(w, "the broker has too many clients", http.StatusServiceUnavailable)
+		return nil
+	}
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return nil
+	}
+	// A new socket takes this much without waiting. If it fails, so does the link.
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+protocol+"\r\n\r\n")
+	p := newPeer(s.binder, newLink(conn, buffered.Reader))
+	s.peers[p] = struct{}{}
+	s.serving.Add(1)
+	return p
+}
+
+// Shutdown lets the clients' running handlers finish, answers their publishes,
+// and hangs up. If ctx ends first, it hangs up at once and returns ctx's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	var peers []*peer
+	if !s.stopping {
+		peers = slices.Collect(maps.Keys(s.peers))
+	}
+	s.stopping = true
+	s.mu.Unlock()
+
+	var draining sync.WaitGroup
+	for _, p := range peers {
+		draining.Go(func() { p.drain(ctx) })
+	}
+	draining.Wait()
+	s.serving.Wait()
+	return ctx.Err()
+}
