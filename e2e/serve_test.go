@@ -20,7 +20,7 @@ func TestServeNeedsNoConfiguration(t *testing.T) {
 	s := serveWithEnv(t, []string{"XDG_DATA_HOME=" + home, "LocalAppData=" + home})
 	s.expectHealth(http.StatusOK)
 
-	if got, want := slices.Sorted(maps.Keys(s.addresses)), strings.Fields("admin dapr-http nameserver nats rocketmq rocketmq-vip"); !slices.Equal(got, want) {
+	if got, want := slices.Sorted(maps.Keys(s.addresses)), strings.Fields("admin dapr-http nameserver nats rocketmq rocketmq-grpc rocketmq-vip"); !slices.Equal(got, want) {
 		t.Errorf("endpoints = %v, want %v", got, want)
 	}
 	for name, address := range s.addresses {

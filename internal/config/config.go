@@ -42,11 +42,12 @@ type Config struct {
 	// Overrides holds an entry for every door.
 	Overrides map[Door]*Override
 
-	NATSPort       Port
-	NameServerPort Port
-	RocketMQPort   Port
-	DaprHTTPPort   Port
-	AdminPort      Port
+	NATSPort         Port
+	NameServerPort   Port
+	RocketMQPort     Port
+	RocketMQGRPCPort Port
+	DaprHTTPPort     Port
+	AdminPort        Port
 
 	// NATSWebSocketPort is opened only if it is Chosen.
 	NATSWebSocketPort Port
@@ -60,8 +61,7 @@ type Config struct {
 	// AllowReplicas accepts streams and consumers that ask for more copies than there are.
 	AllowReplicas bool
 
-	// RocketMQAdvertiseHost is the host that routes name, or empty for the one that the client reached.
-	RocketMQAdvertiseHost string
+	RocketMQ RocketMQSettings
 
 	App App
 
@@ -98,20 +98,22 @@ type App struct {
 // Default returns the settings of a plain "tribus serve".
 func Default() *Config {
 	c := &Config{
-		DataDir:        defaultDataDir(),
-		Doors:          slices.Clone(allDoors),
-		Host:           "127.0.0.1",
-		Overrides:      make(map[Door]*Override),
-		NATSPort:       Port{Number: 4222},
-		NameServerPort: Port{Number: 9876},
-		RocketMQPort:   Port{Number: 10911},
-		DaprHTTPPort:   Port{Number: 3500},
-		AdminPort:      Port{Number: DefaultAdminPort},
-		NATS:           nats.Options{}.WithDefaultLimits(),
-		STAN:           stan.Options{ClusterID: "test-cluster"},
-		JetStream:      JetStream{Enabled: true},
-		App:            App{Protocol: "http"},
-		LogLevel:       slog.LevelInfo,
+		DataDir:          defaultDataDir(),
+		Doors:            slices.Clone(allDoors),
+		Host:             "127.0.0.1",
+		Overrides:        make(map[Door]*Override),
+		NATSPort:         Port{Number: 4222},
+		NameServerPort:   Port{Number: 9876},
+		RocketMQPort:     Port{Number: 10911},
+		RocketMQGRPCPort: Port{Number: 8081},
+		RocketMQ:         defaultRocketMQ(),
+		DaprHTTPPort:     Port{Number: 3500},
+		AdminPort:        Port{Number: DefaultAdminPort},
+		NATS:             nats.Options{}.WithDefaultLimits(),
+		STAN:             stan.Options{ClusterID: "test-cluster"},
+		JetStream:        JetStream{Enabled: true},
+		App:              App{Protocol: "http"},
+		LogLevel:         slog.LevelInfo,
 	}
 	for _, door := range allDoors {
 		c.Overrides[door] = &Override{}

@@ -24,6 +24,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.Var(&c.NATSPort, "nats-port", "port for NATS and JetStream")
 	flags.Var(&c.NameServerPort, "nameserver-port", "port for the RocketMQ NameServer")
 	flags.Var(&c.RocketMQPort, "rocketmq-port", "port for the RocketMQ broker; its VIP channel is 2 below")
+	flags.Var(&c.RocketMQGRPCPort, "rocketmq-grpc-port", "port for RocketMQ's 5.x gRPC clients")
 	flags.Var(&c.DaprHTTPPort, "dapr-http-port", "port for the Dapr HTTP API")
 	flags.Var(&c.AdminPort, "admin-port", "port for the admin API and /healthz")
 
@@ -42,7 +43,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	c.addNATSFlags(flags)
 	c.JetStream.addFlags(flags)
 	c.addSTANFlags(flags)
-	flags.StringVar(&c.RocketMQAdvertiseHost, "rocketmq-advertise-host", c.RocketMQAdvertiseHost, "`host` at which RocketMQ clients reach the broker, if it is behind NAT")
+	c.RocketMQ.addFlags(flags)
 
 	for _, door := range allDoors {
 		override := c.Overrides[door]

@@ -5,14 +5,28 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+
+	"github.com/spf13/pflag"
 )
+
+// RocketMQSettings are those of that door, other than its ports.
+type RocketMQSettings struct {
+	// AdvertiseHost is the host that routes name, or empty for the one that the client reached.
+	AdvertiseHost string
+}
+
+func defaultRocketMQ() RocketMQSettings { return RocketMQSettings{} }
+
+func (r *RocketMQSettings) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&r.AdvertiseHost, "rocketmq-advertise-host", r.AdvertiseHost, "`host` at which RocketMQ clients reach the broker, if it is behind NAT")
+}
 
 // hostName leaves out whatever a client would misread: the Go client cuts
 // addresses out of a route's raw text.
 var hostName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,253}$`)
 
 func (c *Config) validateRocketMQ() error {
-	host := c.RocketMQAdvertiseHost
+	host := c.RocketMQ.AdvertiseHost
 	address, notIP := netip.ParseAddr(host)
 	switch {
 	case c.RocketMQPort.Number != 0 && c.RocketMQPort.Number <= VIPPortOffset:

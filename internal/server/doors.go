@@ -20,8 +20,6 @@ import (
 	"example.com/tribus/internal/door/nats/monitor"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/door/nats/stan"
-	"example.com/tribus/internal/door/rocketmq"
-	"example.com/tribus/internal/door/rocketmq/nameserver"
 	"example.com/tribus/internal/router"
 )
 
@@ -37,7 +35,9 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 		}
 	}
 	if s.endpoints.listening(EndpointRocketMQ) {
-		s.openRocketMQ(c.RocketMQAdvertiseHost)
+		if err := s.openRocketMQ(c); err != nil {
+			return err
+		}
 	}
 	if s.endpoints.listening(EndpointDaprHTTP) {
 		s.openDapr(c.App)
@@ -95,19 +95,6 @@ func (s *Server) natsMonitor() http.Handler {
 		Server: s.nats, JetStream: s.jetStream,
 		Clients: s.endpoints.address(EndpointNATS), WebSocket: s.endpoints.address(EndpointWebSocket), HTTP: s.endpoints.address(EndpointAdmin),
 	})
-}
-
-func (s *Server) openRocketMQ(advertiseHost string) {
-	logger := door.ThrottleLog(s.doorLogger(config.RocketMQ))
-	door := rocketmq.New(rocketmq.Options{
-		Broker: s.broker, Logger: logger,
-		AdvertiseHost: advertiseHost, Port: s.endpoints.address(EndpointRocketMQ).Port(),
-	})
-	names := nameserver.New(nameserver.Options{Routes: door, Logger: logger})
-	s.early = append(s.early, part{EndpointRocketMQ, door.Shutdown}, part{EndpointNameServer, names.Shutdown})
-	s.serve(EndpointRocketMQ, door.Serve)
-	s.serve(EndpointRocketMQVIP, door.Serve)
-	s.serve(EndpointNameServer, names.Serve)
 }
 
 func (s *Server) openDapr(app config.App) {

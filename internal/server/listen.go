@@ -11,13 +11,14 @@ import (
 
 // The names of the endpoints. Scripts rely on them.
 const (
-	EndpointNATS        = "nats"
-	EndpointWebSocket   = "nats-websocket"
-	EndpointNameServer  = "nameserver"
-	EndpointRocketMQ    = "rocketmq"
-	EndpointRocketMQVIP = "rocketmq-vip"
-	EndpointDaprHTTP    = "dapr-http"
-	EndpointAdmin       = "admin"
+	EndpointNATS         = "nats"
+	EndpointWebSocket    = "nats-websocket"
+	EndpointNameServer   = "nameserver"
+	EndpointRocketMQ     = "rocketmq"
+	EndpointRocketMQVIP  = "rocketmq-vip"
+	EndpointRocketMQGRPC = "rocketmq-grpc"
+	EndpointDaprHTTP     = "dapr-http"
+	EndpointAdmin        = "admin"
 )
 
 // freePairAttempts bounds the search for a free port with a free VIP port.
@@ -57,6 +58,7 @@ func planEndpoints(c *config.Config) endpoints {
 		{Name: EndpointNameServer, Title: "RocketMQ NameServer", door: config.RocketMQ, portFlag: "--nameserver-port", port: c.NameServerPort},
 		{Name: EndpointRocketMQ, Title: "RocketMQ broker", door: config.RocketMQ, portFlag: "--rocketmq-port", port: c.RocketMQPort},
 		{Name: EndpointRocketMQVIP, Title: "RocketMQ VIP channel", door: config.RocketMQ, portFlag: "--rocketmq-port", port: vipPort},
+		{Name: EndpointRocketMQGRPC, Title: "RocketMQ gRPC", door: config.RocketMQ, portFlag: "--rocketmq-grpc-port", port: c.RocketMQGRPCPort},
 		{Name: EndpointDaprHTTP, Title: "Dapr HTTP", door: config.Dapr, portFlag: "--dapr-http-port", port: daprPort},
 		{Name: EndpointAdmin, Title: "Admin HTTP", door: config.Admin, portFlag: "--admin-port", port: c.AdminPort},
 	}) {
@@ -88,7 +90,7 @@ func (all endpoints) bind(hosts map[config.Door]netip.Addr) error {
 	}
 	if broker := all.named(EndpointRocketMQ); broker != nil && broker.listener == nil {
 		// Routes would send clients to whatever holds the broker's port.
-		for _, name := range []string{EndpointNameServer, EndpointRocketMQVIP} {
+		for _, name := range []string{EndpointNameServer, EndpointRocketMQVIP, EndpointRocketMQGRPC} {
 			all.named(name).close("it needs the RocketMQ broker")
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func freePortsConfig(t *testing.T) *config.Config {
 	c := config.Default()
 	c.DataDir = t.TempDir()
-	for _, port := range []*config.Port{&c.NATSPort, &c.NameServerPort, &c.RocketMQPort, &c.DaprHTTPPort, &c.AdminPort} {
+	for _, port := range []*config.Port{&c.NATSPort, &c.NameServerPort, &c.RocketMQPort, &c.RocketMQGRPCPort, &c.DaprHTTPPort, &c.AdminPort} {
 		port.Number = 0
 	}
 	return c
@@ -81,7 +81,7 @@ func TestNameServerDoesNotRouteToAStranger(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if closed := all.closedNames(); closed != "nameserver rocketmq rocketmq-vip" {
+	if closed := all.closedNames(); closed != "nameserver rocketmq rocketmq-vip rocketmq-grpc" {
 		t.Errorf("closed %q", closed)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 func TestRoutesNameTheAdvertisedHost(t *testing.T) {
 	c := freePortsConfig(t)
-	c.RocketMQAdvertiseHost = "mq.example"
+	c.RocketMQ.AdvertiseHost = "mq.example"
 	s := start(t, c, simdisk.New())
 	answer := remotingtest.Dial(t, s.endpoints.address(EndpointNameServer).String()).Call(remoting.GetBrokerClusterInfo, nil, "")
 	if want := fmt.Sprintf(`"mq.example:%d"`, s.endpoints.address(EndpointRocketMQ).Port()); !strings.Contains(answer.Body, want) {

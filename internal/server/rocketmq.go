@@ -1,0 +1,22 @@
+package server
+
+import (
+	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/door"
+	"example.com/tribus/internal/door/rocketmq"
+	"example.com/tribus/internal/door/rocketmq/nameserver"
+)
+
+func (s *Server) openRocketMQ(c *config.Config) error {
+	logger := door.ThrottleLog(s.doorLogger(config.RocketMQ))
+	door := rocketmq.New(rocketmq.Options{
+		Broker: s.broker, Logger: logger,
+		AdvertiseHost: c.RocketMQ.AdvertiseHost, Port: s.endpoints.address(EndpointRocketMQ).Port(),
+	})
+	names := nameserver.New(nameserver.Options{Routes: door, Logger: logger})
+	s.early = append(s.early, part{EndpointRocketMQ, door.Shutdown}, part{EndpointNameServer, names.Shutdown})
+	s.serve(EndpointRocketMQ, door.Serve)
+	s.serve(EndpointRocketMQVIP, door.Serve)
+	s.serve(EndpointNameServer, names.Serve)
+	return nil
+}
