@@ -75,6 +75,7 @@ func crashEverywhere(d *simdisk.Disk, seed uint64, steps int) (*history, []crash
 	w.run(b, steps)
 	must(b.Close())
 	d.Observe(nil)
+	time.Sleep(time.Minute) // The near timers are due at every recovery.
 	return h, crashes
 }
 
@@ -102,7 +103,7 @@ func (h *history) check(c crash) (err error) {
 	if err := b.start(); err != nil {
 		return err
 	}
-	return c.kept(b)
+	return errors.Join(c.kept(b), c.fatesKept(b))
 }
 
 func firstDifference(got, want string) string {
@@ -228,6 +229,7 @@ func TestReplayReachesTheSameState(t *testing.T) {
 			}
 			killed := crash{disk: d.Kill(), visible: h.visible(), promises: w.promises}
 			must(b.Close())
+			time.Sleep(time.Minute)
 			if err := h.check(killed); err != nil {
 				t.Errorf("seed %d: %v", seed, err)
 			}

@@ -23,6 +23,7 @@ import (
 //	topic NAME, group NAME [start=last-per-subject]   make or update it, with settings as JSON, and use it from here on
 //	publish                                           a line for each message: SUBJECT [AppendOptions as JSON]
 //	take N [accept=N], ack|nak|hand-back|extend|terminate SEQ... [delay=D], commit Q OFFSET
+//	decide HELD [timer]                               with a Verdict as JSON
 //	remove SEQ, purge, delete-group, reset SEQ, read [TOPIC], state
 //	advance D, crash, restart
 func TestScenarios(t *testing.T) {
@@ -206,6 +207,14 @@ func (s *scenario) commands(d *datadriven.TestData) {
 		var what broker.Purge
 		s.decode(d.Input, &what)
 		batch.Purge(s.topic(), what)
+	case "decide":
+		var verdict broker.Verdict
+		s.decode(d.Input, &verdict)
+		from := broker.UntilDecided
+		if s.word == "timer" {
+			from = broker.UntilDue
+		}
+		batch.Decide(s.topic(), broker.Seq(s.numbers[0]), from, verdict)
 	case "commit":
 		batch.CommitOffset(s.topic(), broker.GroupName{Door: "test", Name: "offsets"}, broker.Queue(s.numbers[0]), broker.Offset(s.numbers[1]))
 	default:
@@ -229,16 +238,16 @@ func (s *scenario) commands(d *datadriven.TestData) {
 }
 
 func (s *scenario) answer(batch *broker.Batch, verdict string, seq broker.Seq) {
+	delay, _ := time.ParseDuration(s.named["delay"])
 	switch verdict {
 	case "ack":
 		batch.Ack(s.group(), seq)
 	case "nak":
-		delay, _ := time.ParseDuration(s.named["delay"])
 		batch.Nak(s.group(), seq, delay)
 	case "hand-back":
 		batch.HandBack(s.group(), seq)
 	case "extend":
-		batch.Extend(s.group(), seq)
+		batch.ExtendBy(s.group(), seq, delay)
 	case "terminate":
 		batch.Terminate(s.group(), seq, "no good")
 	case "remove":

@@ -22,12 +22,14 @@ func tinyOptions(fs disk.FS) Options {
 	}
 }
 
-// promises is what a workload has been told for certain of its ledger, a topic with no limits.
+// promises is what a workload has been told for certain of its ledger and payments, topics with no limits.
 type promises struct {
 	// bodies[i] is that of sequence i+1.
 	bodies []string
 	acked  []Seq
 	offset Offset
+	// The last fate of each held message counts.
+	fates []fate
 }
 
 var (
@@ -38,10 +40,11 @@ var (
 // workload is a seeded mix of every kind of command. It runs in a synctest bubble.
 type workload struct {
 	*rand.Rand
-	broker *Broker
-	topics []*Topic
-	groups []*Group
-	sent   int
+	broker  *Broker
+	topics  []*Topic
+	groups  []*Group
+	sent    int
+	pending []pending
 
 	mu sync.Mutex
 	promises
@@ -63,18 +66,24 @@ func pick[T any](w *workload, from ...T) T { return from[w.IntN(len(from))] }
 
 func (w *workload) run(b *Broker, steps int) {
 	w.broker = b
-	b.Listen(Listener{Woken: func(t *Topic, r *Record, then *Batch) time.Time {
+	b.Listen(Listener{Undecided: answerSomeQuestions, Woken: func(t *Topic, r *Record, then *Batch) time.Time {
 		then.AppendWith(t, AnyQueue, &message.Message{Subject: []byte("s.woken")}, &AppendOptions{While: r.Seq})
 		then.Remove(t, r.Seq, false)
 		return time.Time{}
 	}})
 	ledger := got(b.CreateTopic(TopicConfig{Name: "ledger", Queues: 2}))
 	ledgerGroup := got(ledger.CreateGroup(GroupConfig{Name: billing, AckWait: time.Second}, Start{}))
+	payments := got(b.CreateTopic(TopicConfig{Name: paymentsTopic, Queues: 2}))
+	got(b.CreateTopic(TopicConfig{Name: retriesTopic, Queues: 1, DuplicateWindow: 1000 * time.Hour}))
 	for i := range 6 {
 		w.topics = append(w.topics, w.newTopic(i))
 	}
 	for range steps {
-		switch n := w.IntN(100); {
+		switch n := w.IntN(120); {
+		case n >= 109:
+			w.holdPayment(payments)
+		case n >= 100:
+			w.decidePayment(payments)
 		case n < 12:
 			w.publishToLedger(ledger)
 		case n < 20:
@@ -132,6 +141,7 @@ func (w *workload) newGroup(t *Topic) {
 	if config.Acks == AckEach {
 		config.OrderBySubject, config.DeadLetterTopic = w.IntN(3) == 0, pick(w, "", "dead")
 		config.OrderByHeader = pick(w, "", "", "", "Key")
+		config.OrderByQueue, config.OrderInRuns = w.IntN(4) == 0, w.IntN(2) == 0
 	}
 	var start Start
 	switch w.IntN(8) {
@@ -219,6 +229,8 @@ func (w *workload) publish(t *Topic) {
 			o.ExpectLast, o.ExpectLastID = Expected{t.State().Last, true}, pick(w, nil, []byte("id1"))
 		case 12:
 			o.ExpectLastOnSubject, o.ExpectSubject = Expected{t.State().Last, true}, []byte("s.*")
+		case 14:
+			o.Hold, o.HoldUntil = UntilDecided, after(now(), soon)
 		case 13:
 			previous := t.SourcePosition("upstream")
 			o.Source, o.Time = Source{"upstream", previous, previous + 1}, now()-int64(soon)
@@ -266,7 +278,7 @@ func (w *workload) consume() {
 		case 0:
 			batch.Nak(g, seq, pick(w, 0, time.Second))
 		case 1:
-			batch.Extend(g, seq)
+			batch.ExtendBy(g, seq, pick(w, 0, time.Second))
 		case 2:
 			batch.Terminate(g, seq, "no good")
 		case 3:
@@ -340,6 +352,8 @@ func (w *workload) administer(i int) {
 		_ = g.Update(config)
 	case 4:
 		w.broker.commit(func(b *Batch) { b.CommitOffset(t, audit, 0, Offset(w.IntN(w.sent+1))) })
+	case 7:
+		w.broker.commit(func(b *Batch) { b.DeleteOffsets(t, audit) })
 	case 5:
 		w.broker.commit(func(b *Batch) {
 			b.Skip(t, t.State().Last+Seq(w.IntN(3)))
