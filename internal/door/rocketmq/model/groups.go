@@ -61,6 +61,8 @@ func (g *GroupSettings) MayConsume(t *Topic) error {
 		return Refuse(remoting.NoPermission, "consuming is switched off for the group %s", g.Name)
 	case t.Perm&PermRead == 0:
 		return Refuse(remoting.NoPermission, "the topic %s is closed to reads", t.Name)
+	case t.withheld&PermRead != 0:
+		return Refuse(remoting.NoPermission, "the broker is closed to reads by its brokerPermission")
 	}
 	return nil
 }

@@ -57,10 +57,15 @@ type Model struct {
 	Options
 	Consumers, Producers *Members
 
-	topics  *Table[TopicSettings]
-	groups  *Table[GroupSettings]
-	resets  resets
-	poppers poppers
+	topics *Table[TopicSettings]
+	groups *Table[GroupSettings]
+	// presumed are the topics, other than retry topics, that clients take for granted.
+	presumed   []string
+	modes      *Table[RequestMode]
+	permission permission
+	meters     meters
+	resets     resets
+	poppers    poppers
 
 	stopListening func()
 }
@@ -75,10 +80,18 @@ func New(o Options) (_ *Model, err error) {
 		o.DelayLevels = DefaultDelayLevels()
 	}
 	m := &Model{Options: o, Consumers: newMembers(o, true), Producers: newMembers(o, false)}
+	m.presumed = []string{TemplateTopic, TraceTopic, m.Cluster, m.BrokerName, m.ReplyTopic()}
+	m.meters.pairs = map[meterKey]*meter{}
 	if m.topics, err = OpenTable[TopicSettings](o.Broker, "topic"); err != nil {
 		return nil, err
 	}
 	if m.groups, err = OpenTable[GroupSettings](o.Broker, "group"); err != nil {
+		return nil, err
+	}
+	if m.modes, err = OpenTable[RequestMode](o.Broker, "mode"); err != nil {
+		return nil, err
+	}
+	if err := m.permission.open(o.Broker); err != nil {
 		return nil, err
 	}
 	m.stopListening = o.Broker.Listen(broker.Listener{Undecided: m.checkBack})

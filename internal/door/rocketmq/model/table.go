@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/rocketmq/remoting"
@@ -25,7 +26,7 @@ const (
 // A Table is a small durable map, whose values are stored as JSON. It is safe for concurrent use.
 // Values are shared with callers, who must not change what they point to.
 type Table[V any] struct {
-	broker *broker.Broker
+	broker *broker.Broker // nil if nothing is stored
 	kind   string
 
 	// writing keeps changes in the order of their commits. It is taken before mu.
@@ -43,9 +44,15 @@ type row[V any] struct {
 	bytes int
 }
 
+// NewTable returns an empty table that is in memory alone.
+func NewTable[V any](kind string) *Table[V] {
+	return &Table[V]{kind: kind, rows: map[string]row[V]{}}
+}
+
 // OpenTable reads the rows of a kind, which is one word. Only one table of a kind may be in use.
 func OpenTable[V any](b *broker.Broker, kind string) (*Table[V], error) {
-	t := &Table[V]{broker: b, kind: kind, rows: map[string]row[V]{}}
+	t := NewTable[V](kind)
+	t.broker = b
 	topic := b.Topic(settingsTopic)
 	if topic == nil || topic.Config().Origin != broker.Internal {
 		return t, nil
@@ -82,7 +89,7 @@ func (t *Table[V]) Keys() []string {
 	return slices.Sorted(maps.Keys(t.rows))
 }
 
-// Put returns once a key's value is durable. The key is UTF-8.
+// Put returns once a key's value is durable.
 func (t *Table[V]) Put(key string, value V) error {
 	r := row[V]{Key: key, Value: value}
 	body, err := json.Marshal(r)
@@ -93,29 +100,41 @@ func (t *Table[V]) Put(key string, value V) error {
 	defer t.writing.Unlock()
 	old, replaces := t.rows[key]
 	switch r.bytes = len(body); {
+	case !utf8.ValidString(key):
+		// JSON would bring it back as another key.
+		return Refuse(remoting.InvalidParameter, "a %s's name must be UTF-8", t.kind)
 	case r.bytes > maxRowBytes || len(key) > broker.MaxNameBytes:
 		return Refuse(remoting.InvalidParameter, "a %s's settings may take %d bytes, and its name %d", t.kind, maxRowBytes, broker.MaxNameBytes)
 	case !replaces && len(t.rows) >= maxRows, t.bytes+r.bytes-old.bytes > maxTableBytes:
 		return Refuse(remoting.SystemError, "there is no room for the settings of another %s", t.kind)
 	}
-	topic, err := t.broker.CreateTopic(broker.TopicConfig{Name: settingsTopic, Origin: broker.Internal, Queues: 1, MaxPerSubject: 1})
-	if topic == nil {
-		return err
+	if t.broker != nil {
+		if r.seq, err = t.store(key, body); err != nil {
+			return err
+		}
 	}
-	if topic.Config().Origin != broker.Internal {
-		return fmt.Errorf("the topic %s is in the way of RocketMQ's own: delete it", settingsTopic)
-	}
-	batch := t.broker.NewBatch()
-	batch.Append(topic, 0, &message.Message{Subject: fmt.Appendf(nil, "%s.k%x", t.kind, key), Body: body})
-	if err := batch.Commit(); err != nil {
-		return err
-	}
-	r.seq = batch.Results()[0].Seq
 	t.bytes += r.bytes - old.bytes
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.rows[key] = r
 	return nil
+}
+
+// store replaces a key's message, since the topic keeps one for each subject.
+func (t *Table[V]) store(key string, body []byte) (broker.Seq, error) {
+	topic, err := t.broker.CreateTopic(broker.TopicConfig{Name: settingsTopic, Origin: broker.Internal, Queues: 1, MaxPerSubject: 1})
+	if topic == nil {
+		return 0, err
+	}
+	if topic.Config().Origin != broker.Internal {
+		return 0, fmt.Errorf("the topic %s is in the way of RocketMQ's own: delete it", settingsTopic)
+	}
+	batch := t.broker.NewBatch()
+	batch.Append(topic, 0, &message.Message{Subject: fmt.Appendf(nil, "%s.k%x", t.kind, key), Body: body})
+	if err := batch.Commit(); err != nil {
+		return 0, err
+	}
+	return batch.Results()[0].Seq, nil
 }
 
 // Delete returns once a key is durably gone.
@@ -126,10 +145,12 @@ func (t *Table[V]) Delete(key string) error {
 	if !found {
 		return nil
 	}
-	batch := t.broker.NewBatch()
-	batch.Remove(t.broker.Topic(settingsTopic), old.seq, false)
-	if err := batch.Commit(); err != nil {
-		return err
+	if t.broker != nil {
+		batch := t.broker.NewBatch()
+		batch.Remove(t.broker.Topic(settingsTopic), old.seq, false)
+		if err := batch.Commit(); err != nil {
+			return err
+		}
 	}
 	t.bytes -= old.bytes
 	t.mu.Lock()

@@ -2,7 +2,10 @@ package model
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
+	"slices"
+	"time"
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/rocketmq/remoting"
@@ -17,6 +20,8 @@ const (
 	PermInherit Perm = 1 << iota
 	PermWrite
 	PermRead
+
+	permReadWrite = PermRead | PermWrite
 )
 
 // templateQueues is the most that a send can give the topic it makes.
@@ -43,11 +48,16 @@ type Topic struct {
 	Stored      *broker.Topic
 	WriteQueues int
 	TopicSettings
+	// withheld is what the broker as a whole does not allow.
+	withheld Perm
 }
+
+// Allowed returns what both the topic and the broker allow. Routes show this.
+func (t *Topic) Allowed() Perm { return t.Perm &^ t.withheld }
 
 // Topic returns the topic with a name, if RocketMQ's clients can see one. It creates nothing.
 func (m *Model) Topic(name string) (Topic, error) {
-	t := Topic{Name: name, WriteQueues: 1, TopicSettings: TopicSettings{Perm: PermRead | PermWrite}}
+	t := Topic{Name: name, WriteQueues: 1, TopicSettings: TopicSettings{Perm: permReadWrite}, withheld: permReadWrite &^ m.Permission()}
 	_, isRetry := GroupOfRetryTopic(name)
 	switch stored := m.Broker.Topic(name); {
 	case name == TemplateTopic:
@@ -57,7 +67,7 @@ func (m *Model) Topic(name string) (Topic, error) {
 		if settings, found := m.topics.Get(name); found && settings.Created == stored.Created() {
 			t.TopicSettings = settings
 		}
-	case isRetry, name == TraceTopic, name == m.Cluster, name == m.BrokerName, name == m.ReplyTopic():
+	case isRetry, slices.Contains(m.presumed, name):
 	default:
 		return Topic{}, Refuse(remoting.TopicNotExist, "the topic %.255q does not exist", name)
 	}
@@ -79,6 +89,23 @@ func (m *Model) Topics() (topics []Topic) {
 		}
 	}
 	return topics
+}
+
+// Catalog returns the topics that tools and other NameServers should know of, in order of name: the
+// stored ones, those that clients take for granted, and the retry topic of each group.
+func (m *Model) Catalog() []Topic {
+	topics := m.Topics()
+	names := slices.Clone(m.presumed)
+	for _, group := range m.Groups() {
+		names = append(names, RetryTopic(group))
+	}
+	for _, name := range names {
+		if t, err := m.Topic(name); err == nil {
+			topics = append(topics, t)
+		}
+	}
+	slices.SortFunc(topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(topics, func(a, b Topic) bool { return a.Name == b.Name })
 }
 
 // EnsureTopic returns a stored topic, and makes it with that many queues if need be. Zero means the default.
@@ -107,6 +134,8 @@ func (m *Model) EnsureTopic(name string, queues int) (Topic, error) {
 func (m *Model) Destination(name string, queues int) (Topic, error) {
 	t, err := m.Topic(name)
 	switch {
+	case m.Permission()&PermWrite == 0:
+		err = Refuse(remoting.NoPermission, "the broker %s is closed to writes by its brokerPermission", m.BrokerName)
 	case t.Stored != nil:
 	case err == nil, isGroupTopic(name):
 		// Clients may already hold the route with one queue.
@@ -134,6 +163,9 @@ func (m *Model) PutTopic(name string, writeQueues int, settings TopicSettings) e
 	if min(writeQueues, settings.ReadQueues) < 1 || max(writeQueues, settings.ReadQueues) > broker.MaxQueues {
 		return Refuse(remoting.InvalidParameter, "a topic has 1 to %d queues for reading and for writing", broker.MaxQueues)
 	}
+	if settings.Perm&^(permReadWrite|PermInherit) != 0 {
+		return Refuse(remoting.InvalidParameter, "a topic's perm is 0 to 7, not %d", settings.Perm)
+	}
 	t, err := m.EnsureTopic(name, writeQueues)
 	if err != nil {
 		return err
@@ -147,6 +179,34 @@ func (m *Model) PutTopic(name string, writeQueues int, settings TopicSettings) e
 		settings.ReadQueues = 0
 	}
 	return m.topics.Put(name, settings)
+}
+
+// MaxRetention is the longest that a topic can be told to keep its messages.
+const MaxRetention = time.Duration(math.MaxInt64)
+
+// Retention returns the age at which the topic's messages are removed, consumed or not. Zero means that
+// nobody has chosen one.
+func (t *Topic) Retention() time.Duration {
+	if t.Stored == nil || t.Stored.Config().KeepUnconsumed {
+		return 0
+	}
+	return t.Stored.Config().MaxAge
+}
+
+// CheckOwnsRetention refuses a topic whose limits were chosen through another door.
+func (t *Topic) CheckOwnsRetention() error {
+	if t.Stored != nil && t.Stored.Config().Origin != broker.FirstUse {
+		return Refuse(remoting.NoPermission, "the topic %s was declared through another door, and its retention is set there", t.Name)
+	}
+	return nil
+}
+
+// SetRetention changes what Retention returns for a stored topic. It takes effect at once.
+func (m *Model) SetRetention(t *Topic, age time.Duration) error {
+	return m.Broker.UpdateTopic(t.Stored, func(c *broker.TopicConfig) error {
+		c.MaxAge, c.KeepUnconsumed = cmp.Or(age, broker.DefaultMaxAge), age == 0
+		return t.CheckOwnsRetention()
+	})
 }
 
 // DeleteTopic removes a topic with all that it holds. There need not be one.

@@ -1,0 +1,41 @@
+package model
+
+import (
+	"cmp"
+
+	"example.com/tribus/internal/door/rocketmq/remoting"
+)
+
+// RequestMode is how a group reads a topic, if its members let the broker assign their queues. It is stored.
+type RequestMode struct {
+	Pop bool
+	// ShareQueues is how many other members' queues a popping member is also given. Zero or less means all.
+	ShareQueues int `json:",omitempty"`
+}
+
+// A group's name has no space, so no two pairs share a key.
+func modeKey(topic, group string) string { return group + " " + topic }
+
+// RequestMode returns a group's mode for a topic, which is to pull unless it was set.
+func (m *Model) RequestMode(topic, group string) RequestMode {
+	mode, _ := m.modes.Get(modeKey(topic, group))
+	return mode
+}
+
+// SetRequestMode changes what RequestMode returns.
+func (m *Model) SetRequestMode(topic, group string, mode RequestMode) error {
+	_, err := m.Topic(topic)
+	if err != nil {
+		err = CheckTopicName(topic)
+	}
+	if err := cmp.Or(err, CheckGroupName(group)); err != nil {
+		return err
+	}
+	if _, isRetry := GroupOfRetryTopic(topic); isRetry {
+		return Refuse(remoting.NoPermission, "a retry topic is always pulled")
+	}
+	if !mode.Pop {
+		return m.modes.Delete(modeKey(topic, group))
+	}
+	return m.modes.Put(modeKey(topic, group), mode)
+}
