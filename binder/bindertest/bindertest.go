@@ -3,6 +3,9 @@ package bindertest
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,22 +18,40 @@ const patience = 30 * time.Second
 
 // A Subject is a binder under test.
 type Subject struct {
-	// Start gives a test an empty broker of its own, and returns a function that
-	// connects one more binder to it. The suite closes the binders.
-	Start func(t *testing.T) (connect func() binder.Binder)
+	// Start gives a test an empty broker of its own. It must take the destinations
+	// "orders", "orders/eu" and "orders.eu".
+	Start func(t *testing.T) Broker
 	// Lease is how long the broker waits to hear of a message before it delivers
 	// it again. The suite runs a handler for three times as long.
 	Lease time.Duration
 	// FakeTime runs each test under testing/synctest, for a broker that lives in
 	// the process and uses no sockets.
 	FakeTime bool
+	// Unstored leaves out the tests that need groups and stored messages.
+	Unstored bool
+	// CountsHandBacks is for a broker that takes a message handed back for an attempt.
+	CountsHandBacks bool
+	// AddedHeaders names those that the binder adds to every delivery.
+	AddedHeaders []string
+}
+
+// A Broker is what one test's binders connect to.
+type Broker interface {
+	// Connect returns one more binder, which the suite closes.
+	Connect() binder.Binder
+	// Restart stops the broker and starts it on what it has stored. No binder is
+	// open meanwhile.
+	Restart()
 }
 
 // Run runs the suite.
 func Run(t *testing.T, subject Subject) {
 	for _, c := range cases {
+		if c.stored && subject.Unstored {
+			continue
+		}
 		run := func(t *testing.T) {
-			f := &fixture{T: t, lease: subject.Lease, open: subject.Start(t)}
+			f := &fixture{T: t, subject: subject, broker: subject.Start(t)}
 			f.binder = f.connect()
 			c.run(f)
 		}
@@ -47,20 +68,35 @@ func Run(t *testing.T, subject Subject) {
 // A fixture is one test's broker, with a binder connected.
 type fixture struct {
 	*testing.T
-	binder binder.Binder
-	open   func() binder.Binder
-	lease  time.Duration
+	subject Subject
+	broker  Broker
+	binder  binder.Binder
 }
 
 const destination = "orders"
 
 func (f *fixture) connect() binder.Binder {
-	b := f.open()
+	b := f.broker.Connect()
 	f.Cleanup(func() {
 		// Already cancelled, so that a failed test's handlers are not waited for.
 		_ = b.Close(f.Context())
 	})
 	return b
+}
+
+// restart is for a test that has connected no other binder.
+func (f *fixture) restart() {
+	f.Helper()
+	f.must(f.binder.Close(f.Context()))
+	f.broker.Restart()
+	f.binder = f.connect()
+}
+
+// require ends a test that the binder cannot take. That it refuses is tested apart.
+func (f *fixture) require(needs binder.Capabilities) {
+	if err := f.binder.Capabilities().Require(needs); err != nil {
+		f.Skip(err)
+	}
 }
 
 func (f *fixture) must(err error) {
@@ -85,6 +121,17 @@ func (f *fixture) publish(bodies ...string) {
 	}
 }
 
+// publishKeyed gives each message the key that precedes a colon in its body.
+func (f *fixture) publishKeyed(bodies ...string) {
+	f.Helper()
+	messages := make([]binder.Message, len(bodies))
+	for i, body := range bodies {
+		key, _, _ := strings.Cut(body, ":")
+		messages[i] = binder.Message{Key: key, Body: []byte(body)}
+	}
+	f.must(errors.Join(f.producer(destination).PublishAll(f.Context(), messages)...))
+}
+
 // config describes a consumer that handles one message at a time.
 func config(group string) binder.ConsumerConfig {
 	return binder.ConsumerConfig{Destination: destination, Group: group, Backoff: binder.Backoff{Initial: 50 * time.Millisecond}}
@@ -104,7 +151,12 @@ func (f *fixture) consume(b binder.Binder, c binder.ConsumerConfig, handler bind
 	var err error
 	in.Consumer, err = b.BindConsumer(f.Context(), c, func(ctx context.Context, d *binder.Delivery) error {
 		kept := *d
-		kept.Headers = append([]binder.Header(nil), d.Headers...)
+		kept.Headers = nil
+		for _, h := range d.Headers {
+			if !slices.Contains(f.subject.AddedHeaders, h.Name) {
+				kept.Headers = append(kept.Headers, h)
+			}
+		}
 		kept.Body = append([]byte(nil), d.Body...)
 		select {
 		case in.got <- kept:
@@ -140,6 +192,16 @@ func (in *inbox) expect(bodies ...string) {
 	}
 }
 
+// expectAttempt checks the next delivery.
+func (in *inbox) expectAttempt(body string, attempt int) binder.Delivery {
+	in.f.Helper()
+	d := in.next()
+	if string(d.Body) != body || d.Attempt != attempt {
+		in.f.Fatalf("got attempt %d of %q, want attempt %d of %q", d.Attempt, d.Body, attempt, body)
+	}
+	return d
+}
+
 // expectNoMore closes the inbox, and checks that nothing else reached it.
 func (in *inbox) expectNoMore() {
 	in.f.Helper()
@@ -154,14 +216,14 @@ func receive[T any](f *fixture, c <-chan T) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience + f.lease):
+	case <-time.After(patience + f.subject.Lease):
 		f.Fatal("timed out")
 		panic("unreachable")
 	}
 }
 
 // outlastLease lets every lease that is not renewed run out.
-func (f *fixture) outlastLease() { <-time.After(3 * f.lease) }
+func (f *fixture) outlastLease() { <-time.After(3 * f.subject.Lease) }
 
 // A gate holds handlers until it is closed.
 type gate chan struct{}

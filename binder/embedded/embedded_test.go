@@ -22,10 +22,7 @@ func TestConformance(t *testing.T) {
 	bindertest.Run(t, bindertest.Subject{
 		Lease:    10 * time.Second,
 		FakeTime: true,
-		Start: func(t *testing.T) func() binder.Binder {
-			b := brokertest.New(t)
-			return func() binder.Binder { return embedded.New(b, nil) }
-		},
+		Start:    func(t *testing.T) bindertest.Broker { return newRig(t, simdisk.New()) },
 	})
 }
 
@@ -43,10 +40,19 @@ func withRig(t *testing.T, test func(*rig)) {
 
 func newRig(t *testing.T, d *simdisk.Disk) *rig {
 	r := &rig{T: t, disk: d, broker: brokertest.Open(t, d)}
-	r.binder = embedded.New(r.broker, nil)
-	t.Cleanup(func() { _ = r.binder.Close(t.Context()) })
+	r.rebind()
 	return r
 }
+
+func (r *rig) rebind() {
+	b := embedded.New(r.broker, nil)
+	r.binder = b
+	r.Cleanup(func() { _ = b.Close(r.Context()) })
+}
+
+func (r *rig) Connect() binder.Binder { return embedded.New(r.broker, nil) }
+
+func (r *rig) Restart() { *r = *newRig(r.T, r.disk.PowerLoss(0)) }
 
 func (r *rig) must(err error) {
 	r.Helper()
@@ -215,7 +221,7 @@ func TestGroupResumesAfterPowerLoss(t *testing.T) {
 		r.publish("orders", text("hang"))
 		before := r.expect(got, "hang")
 
-		r = newRig(r.T, r.disk.PowerLoss(0))
+		r.Restart()
 		if after := r.expect(r.consume("orders"), "hang"); after.ID != before.ID || after.Attempt != 2 {
 			r.Errorf("%s came back as attempt %d of %s", before.ID, after.Attempt, after.ID)
 		}
@@ -244,7 +250,7 @@ func TestGroupMissesNothingWhenAnInterestStreamTakesOver(t *testing.T) {
 			got := r.consume("orders")
 			if !bound {
 				r.must(r.binder.Close(r.Context()))
-				r.binder = embedded.New(r.broker, nil)
+				r.rebind()
 			}
 			producer, err := r.binder.BindProducer(r.Context(), binder.ProducerConfig{Destination: "orders"})
 			r.must(err)

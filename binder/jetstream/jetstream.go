@@ -48,6 +48,10 @@ func New(ctx context.Context, metadata map[string]string, logger *slog.Logger) (
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
+	return connect(s, logger)
+}
+
+func connect(s *settings, logger *slog.Logger) (_ *Binder, err error) {
 	b := &Binder{settings: s, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
 	if b.conn, err = nats.Connect(s.url, append(s.connect, b.connectOptions()...)...); err != nil {
 		// The URL may hold a password, and a parser's error repeats it.

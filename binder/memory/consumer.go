@@ -48,7 +48,7 @@ func (c *consumer) matches(destination string) bool {
 
 // weight makes one semaphore bound both the count and the bytes.
 func weight(d *binder.Delivery) int64 {
-	size := len(d.Body)
+	size := len(d.Key) + len(d.ContentType) + len(d.Body)
 	for _, h := range d.Headers {
 		size += len(h.Name) + len(h.Value)
 	}

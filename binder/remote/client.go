@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,7 @@ var errLongName = fmt.Errorf("a destination or group is longer than %d bytes", m
 // for as long as it takes.
 type Binder struct {
 	address   string
+	dial      dialer
 	logger    *slog.Logger
 	consumers running.Consumers
 	state     atomic.Pointer[state]
@@ -52,7 +54,13 @@ type state struct {
 // New returns a binder for the broker whose admin port is at address, a host and
 // port. The logger may be nil.
 func New(address string, logger *slog.Logger) *Binder {
-	b := &Binder{address: address, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)).With("broker", address)}
+	return newBinder(address, logger, func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	})
+}
+
+func newBinder(address string, logger *slog.Logger, dial dialer) *Binder {
+	b := &Binder{address: address, dial: dial, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)).With("broker", address)}
 	b.open, b.shut = context.WithCancel(context.Background())
 	b.state.Store(&state{err: errors.New("it has not answered yet"), outdated: make(chan struct{})})
 	b.connecting.Go(b.stayConnected)
@@ -61,7 +69,7 @@ func New(address string, logger *slog.Logger) *Binder {
 
 func (b *Binder) stayConnected() {
 	for failures, lost := 1, false; b.open.Err() == nil; failures++ {
-		s, err := dial(b.open, b.address)
+		s, err := connect(b.open, b.dial, b.address)
 		if err == nil {
 			if lost {
 				b.logger.Info("connected to the broker again")

@@ -38,6 +38,9 @@ const (
 	maxRequestMessages = 4096
 	maxRequestBytes    = 4 << 20
 	maxErrorBytes      = 1024
+	// A header takes far more memory than wire, so a frame's are bounded together too.
+	headerBytes     = 8
+	maxFrameHeaders = maxRequestBytes / headerBytes
 )
 
 var errProtocol = errors.New("protocol violation")
@@ -48,6 +51,8 @@ type frame struct {
 	id     uint64
 	size   int
 	fields varint.Reader
+	// headers counts those that have been read.
+	headers int
 }
 
 func parseFrame(data []byte) (frame, error) {
@@ -102,7 +107,7 @@ func (f *frame) time() time.Time {
 func messageBytes(m *binder.Message) int {
 	size := 64 + len(m.Key) + len(m.ContentType) + len(m.Body)
 	for _, h := range m.Headers {
-		size += 8 + len(h.Name) + len(h.Value)
+		size += headerBytes + len(h.Name) + len(h.Value)
 	}
 	return size
 }
@@ -122,7 +127,8 @@ func appendMessage(dst []byte, m *binder.Message) []byte {
 
 func (f *frame) message() binder.Message {
 	m := binder.Message{Key: f.text(), ContentType: f.text(), Expires: f.time(), NotBefore: f.time()}
-	if n := f.count(maxHeaders); n > 0 {
+	if n := f.count(min(maxHeaders, maxFrameHeaders-f.headers)); n > 0 {
+		f.headers += n
 		m.Headers = make([]binder.Header, n)
 		for i := range m.Headers {
 			m.Headers[i] = binder.Header{Name: f.text(), Value: f.text()}

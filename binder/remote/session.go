@@ -33,10 +33,12 @@ type session struct {
 	subscriptions map[uint64]*subscription
 }
 
-func dial(ctx context.Context, address string) (*session, error) {
+type dialer func(context.Context) (net.Conn, error)
+
+func connect(ctx context.Context, dial dialer, address string) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := dial(ctx)
 	if err != nil {
 		return nil, err
 	}

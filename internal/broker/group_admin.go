@@ -82,7 +82,7 @@ func (t *Topic) CreateGroup(config GroupConfig, start Start) (*Group, error) {
 }
 
 // Update changes a group's settings. It keeps its place, and what is in flight. A change of order
-// applies to the messages that the group has yet to take in.
+// also applies to those, from their next delivery.
 func (g *Group) Update(config GroupConfig) error {
 	if old := g.Config(); config.Name != old.Name || config.Acks != old.Acks {
 		return invalid("a group's name and ack policy cannot change")

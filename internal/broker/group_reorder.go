@@ -10,6 +10,9 @@ func (a *applier) reorder(g *Group) {
 	g.leases = leases{}
 	g.leases.configure(config)
 	for l := range old.all {
+		if l.answered {
+			continue // It was kept only to hold its place under the old key.
+		}
 		rekeyed := lease{seq: l.seq, deadline: l.deadline, firstNumber: l.firstNumber, attempts: l.attempts}
 		if config.ordered() {
 			if r := a.get(g.topic, l.seq); r != nil {
