@@ -4,15 +4,23 @@ import (
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door"
 	"example.com/tribus/internal/door/rocketmq"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/nameserver"
 )
 
 func (s *Server) openRocketMQ(c *config.Config) error {
 	logger := door.ThrottleLog(s.doorLogger(config.RocketMQ))
-	door := rocketmq.New(rocketmq.Options{
-		Broker: s.broker, Logger: logger,
+	m, err := model.New(model.Options{Broker: s.broker, Logger: logger})
+	if err != nil {
+		return err
+	}
+	door, err := rocketmq.New(rocketmq.Options{
+		Model: m, Logger: logger,
 		AdvertiseHost: c.RocketMQ.AdvertiseHost, Port: s.endpoints.address(EndpointRocketMQ).Port(),
 	})
+	if err != nil {
+		return err
+	}
 	names := nameserver.New(nameserver.Options{Routes: door, Logger: logger})
 	s.early = append(s.early, part{EndpointRocketMQ, door.Shutdown}, part{EndpointNameServer, names.Shutdown})
 	s.serve(EndpointRocketMQ, door.Serve)

@@ -3,10 +3,12 @@ package rocketmq
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -22,7 +24,9 @@ type commit struct {
 	offsets  int64 // how many of the commands store an offset
 	requests []awaitedRequest
 
-	header, ids, answers []byte // scratch
+	// Scratch.
+	prepared              []model.Prepared
+	headers, ids, answers []byte
 }
 
 // awaitedRequest is a request whose answer depends on the commands
@@ -30,11 +34,9 @@ type commit struct {
 type awaitedRequest struct {
 	header     remoting.Header
 	first, end int
-	isSend     bool
-	refused    error // a refused send keeps its place among the answers
+	send       sendReceipt // zero for any other request
+	refused    error       // a refused send keeps its place among the answers
 }
-
-func newCommit(b *broker.Broker) *commit { return &commit{batch: b.NewBatch()} }
 
 // await has r answered from the commands added since r.first.
 func (cm *commit) await(r awaitedRequest) {
@@ -79,7 +81,14 @@ func (cs *committer) submit() {
 	cs.filling = nil
 	cs.slots <- struct{}{}
 	cs.inFlight.Add(1)
-	cm.batch.Submit(func() { cs.finish(cm) })
+	cm.batch.Submit(func() {
+		// This runs on the broker's goroutine, and the answer to a repeat may need the disk.
+		if slices.ContainsFunc(cm.batch.Results(), func(r broker.Result) bool { return r.Duplicate }) {
+			go cs.finish(cm)
+		} else {
+			cs.finish(cm)
+		}
+	})
 }
 
 // settle returns once everything received so far is applied and answered.
@@ -88,12 +97,12 @@ func (cs *committer) settle() {
 	cs.inFlight.Wait()
 }
 
-// finish runs on the broker's goroutine, and must not block.
 func (cs *committer) finish(cm *commit) {
 	cs.unsettledOffsets.Add(-cm.offsets)
 	cm.answers = cm.answers[:0]
 	results := cm.batch.Results()
-	for _, r := range cm.requests {
+	for i := range cm.requests {
+		r := &cm.requests[i]
 		cm.appendAnswer(r, results[r.first:r.end], cs.conn.storeHost)
 	}
 	cs.conn.write(cm.answers)
@@ -103,13 +112,13 @@ func (cs *committer) finish(cm *commit) {
 	cs.inFlight.Done()
 }
 
-func (cm *commit) appendAnswer(r awaitedRequest, results []broker.Result, storeHost netip.AddrPort) {
+func (cm *commit) appendAnswer(r *awaitedRequest, results []broker.Result, storeHost netip.AddrPort) {
 	switch err := cmp.Or(r.refused, failure(results)); {
 	case r.header.IsOneWay():
 	case err != nil:
 		cm.answers = appendError(cm.answers, r.header, err)
-	case r.isSend:
-		cm.appendSendAnswer(r.header, results, storeHost)
+	case r.send.topic != nil:
+		cm.appendSendAnswer(r, results, storeHost)
 	default:
 		cm.answers = remoting.AppendResponse(cm.answers, r.header, remoting.Success, "", nil)
 	}
@@ -126,7 +135,7 @@ func failure(results []broker.Result) (err error) {
 		err = cmp.Or(err, results[i].Err)
 	}
 	if err != nil && stored > 0 {
-		return refuse(remoting.MessageIllegal, "only %d of the batch's %d messages were stored: %v", stored, len(results), err)
+		return model.Refuse(remoting.MessageIllegal, "only %d of the batch's %d messages were stored: %v", stored, len(results), err)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"example.com/tribus/internal/door/outbox"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -30,10 +32,13 @@ type conn struct {
 	bornHost, storeHost netip.AddrPort
 	pulls               *puller
 	commits             *committer
+	tasks               *tasks
+	calls               calls
 	warnedAt            atomic.Int64 // Unix nanoseconds
 
 	// Owned by the reading goroutine.
-	sendTopic string // the last valid name sent to
+	sendTopic   string      // the last name sent to
+	destination model.Topic // that topic, until the end of the read in hand
 }
 
 func (s *Server) serveConn(socket net.Conn) {
@@ -47,18 +52,20 @@ func (s *Server) serveConn(socket net.Conn) {
 			WriteDeadline:   min(writeDeadline, s.idleTimeout),
 		}),
 	}
-	c.pulls, c.commits = newPuller(c), newCommitter(c)
+	c.pulls, c.commits, c.tasks = newPuller(c), newCommitter(c), newTasks(c)
 
-	readErr := remoting.ReadRequests(s.stopping, socket, s.idleTimeout, c.handle, c.flush)
+	readErr := remoting.ReadFrames(s.stopping, socket, s.idleTimeout, c.handle, c.flush)
 
 	// The client's last offsets are stored before anyone is told to take over.
 	c.commits.settle()
+	s.model.Producers.LeaveAll(c)
 	if s.stopping.Err() == nil {
-		s.members.leaveAll(c)
+		s.model.Consumers.LeaveAll(c)
 	} else {
-		s.members.forget(c)
+		s.model.Consumers.Forget(c)
 	}
 	c.pulls.close()
+	c.tasks.close()
 
 	switch writeErr := c.out.Close(); {
 	case errors.Is(writeErr, outbox.ErrOverflow), errors.Is(writeErr, outbox.ErrWriteDeadline):
@@ -70,9 +77,11 @@ func (s *Server) serveConn(socket net.Conn) {
 	}
 }
 
-// handle serves one request. A refusal never ends the connection.
+// handle serves one frame. A refusal never ends the connection.
 func (c *conn) handle(cmd *remoting.Command) error {
-	if err := c.dispatch(cmd); err != nil {
+	if cmd.IsResponse() {
+		c.calls.deliver(cmd)
+	} else if err := c.dispatch(cmd); err != nil {
 		c.answerError(cmd.Header, err)
 	}
 	return nil
@@ -80,6 +89,7 @@ func (c *conn) handle(cmd *remoting.Command) error {
 
 func (c *conn) flush() error {
 	c.commits.submit()
+	c.destination = model.Topic{}
 	return nil
 }
 
@@ -90,6 +100,8 @@ func (c *conn) dispatch(cmd *remoting.Command) error {
 	case remoting.SendMessage, remoting.SendMessageV2, remoting.SendBatchMessage:
 		c.send(cmd)
 		return nil
+	case remoting.EndTransaction:
+		return c.endTransaction(cmd)
 	case remoting.PullMessage, remoting.LitePullMessage:
 		return c.pull(cmd)
 	case remoting.UpdateConsumerOffset:
@@ -110,20 +122,40 @@ func (c *conn) dispatch(cmd *remoting.Command) error {
 		return c.checkClientConfig(cmd)
 	case remoting.GetConsumerListByGroup:
 		return c.listMembers(cmd)
-	default:
-		return refuse(remoting.RequestCodeNotSupported, "%s", remoting.UnsupportedRemark(cmd.Code))
 	}
+	if admin := c.server.admin; admin != nil && admin.Handles(cmd.Code) {
+		return c.tasks.start(cmd, func(ctx context.Context, cmd *remoting.Command) (remoting.Packet, error) {
+			return admin.Answer(ctx, cmd, c.storeHost)
+		})
+	}
+	return model.Refuse(remoting.RequestCodeNotSupported, "%s", remoting.UnsupportedRemark(cmd.Code))
 }
 
-// warn logs a refusal, because clients hide many: a Go consumer that is refused
-// a queue lock just sits idle.
+// warn logs a refusal, because clients hide many: a consumer whose pulls are
+// refused just sits idle.
 func (c *conn) warn(request remoting.Code, err error) {
 	now := time.Now()
-	if codeOf(err) == remoting.QueryNotFound || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
+	if model.CodeOf(err) == remoting.QueryNotFound || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
 		return
 	}
 	c.warnedAt.Store(now.UnixNano())
 	c.logger.Warn("refused a RocketMQ request", "request", int(request), "reason", err)
+}
+
+// awaitRoom paces what is written to the client, so that one which owns many full
+// queues does not overflow its outbox. It returns false if it gave up.
+func (c *conn) awaitRoom(giveUp <-chan struct{}) bool {
+	if !c.out.Congested() {
+		return true
+	}
+	room := make(chan struct{})
+	defer c.out.NotifyRoom(func() { close(room) })()
+	select {
+	case <-room:
+		return true
+	case <-giveUp:
+		return false
+	}
 }
 
 func (c *conn) write(frames []byte) {
@@ -147,4 +179,8 @@ func (c *conn) answerInt(request remoting.Header, name string, value int64) {
 		f.Int(name, value)
 		c.write(f.Finish(nil))
 	}
+}
+
+func appendError(dst []byte, request remoting.Header, err error) []byte {
+	return remoting.AppendResponse(dst, request, model.CodeOf(err), err.Error(), nil)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/door/rocketmq/remoting/remotingtest"
 )
@@ -19,14 +20,8 @@ func (h *harness) shutDown() {
 	}
 }
 
-func TestUnsupportedRequestsAreNamed(t *testing.T) {
-	c := start(t).dial()
-	for code, name := range map[remoting.Code]string{
-		36: "CONSUMER_SEND_MSG_BACK", 41: "LOCK_BATCH_MQ", 37: "END_TRANSACTION", 324: "SEND_REPLY_MESSAGE",
-		200050: "POP_MESSAGE", 17: "UPDATE_AND_CREATE_TOPIC", 9999: "9999",
-	} {
-		expectRefused(t, c.Call(code, nil, ""), remoting.RequestCodeNotSupported, name)
-	}
+func TestUnsupportedRequestIsNamed(t *testing.T) {
+	expectRefused(t, start(t).dial().Call(9999, nil, ""), remoting.RequestCodeNotSupported, "9999")
 }
 
 func TestFrameSplitAtAnyByte(t *testing.T) {
@@ -61,7 +56,7 @@ func TestMalformedFrameHarmsNothingBeforeIt(t *testing.T) {
 }
 
 func TestIdleConnectionIsClosed(t *testing.T) {
-	c := startWith(t, Options{IdleTimeout: 20 * time.Millisecond}).dial()
+	c := startWith(t, model.Options{}, Options{IdleTimeout: 20 * time.Millisecond}).dial()
 	c.ExpectClosed()
 }
 

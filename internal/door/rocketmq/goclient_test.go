@@ -119,10 +119,6 @@ func TestGoClientSendsAndConsumes(t *testing.T) {
 	}
 	must(t, p.SendOneWay(ctx, tagged("one way")))
 	c.expect(compressed, "b1", "b2", "one way")
-
-	if _, err := p.SendSync(ctx, tagged("later").WithDelayTimeLevel(2)); err == nil || !strings.Contains(err.Error(), "DELAY") {
-		t.Errorf("a delayed send: got %v", err)
-	}
 }
 
 func TestGoClientTakesOverWhereAMemberStopped(t *testing.T) {
@@ -137,23 +133,6 @@ func TestGoClientTakesOverWhereAMemberStopped(t *testing.T) {
 	leaver.offset(remoting.UpdateConsumerOffset, fields{"commitOffset": 1})
 	_ = leaver.Conn.Close()
 	c.expect("b")
-}
-
-// With both ways of sending a message back refused, the client must keep it.
-func TestGoClientRetriesAFailedMessageItself(t *testing.T) {
-	t.Parallel()
-	h := start(t)
-	raw := h.dial()
-	raw.sendTagged("fail", "next")
-	c, err := h.pushConsumer("*")
-	must(t, err)
-	c.expect("fail", "next")
-	c.expect("fail")
-	must(t, c.Shutdown())
-
-	heir, err := h.pushConsumer("*")
-	must(t, err)
-	heir.expect("fail", "next")
 }
 
 func TestGoClientBroadcastsToEveryMember(t *testing.T) {

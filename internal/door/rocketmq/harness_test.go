@@ -11,6 +11,7 @@ import (
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/broker/brokertest"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/nameserver"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/door/rocketmq/remoting/remotingtest"
@@ -23,19 +24,26 @@ type fields = remotingtest.Fields
 type harness struct {
 	t                   *testing.T
 	broker              *broker.Broker
+	model               *model.Model
 	server              *Server
 	address, nameServer string
 }
 
-func start(t *testing.T) *harness { return startWith(t, Options{}) }
+func start(t *testing.T) *harness { return startWith(t, model.Options{}, Options{}) }
 
-func startWith(t *testing.T, opts Options) *harness {
-	if opts.Broker == nil {
-		opts.Broker = brokertest.New(t)
+func startWith(t *testing.T, rules model.Options, opts Options) *harness {
+	if rules.Broker == nil {
+		rules.Broker = brokertest.New(t)
 	}
+	var err error
+	opts.Model, err = model.New(rules)
+	must(t, err)
+	t.Cleanup(opts.Model.Close)
 	ln := remotingtest.Listen(t)
 	opts.Port = remoting.AddrPort(ln.Addr()).Port()
-	h := &harness{t: t, broker: opts.Broker, server: New(opts)}
+	h := &harness{t: t, broker: rules.Broker, model: opts.Model}
+	h.server, err = New(opts)
+	must(t, err)
 	h.address = remotingtest.Serve(t, h.server, ln)
 	h.nameServer = remotingtest.Serve(t, nameserver.New(nameserver.Options{Routes: h.server}), remotingtest.Listen(t))
 	return h

@@ -3,24 +3,41 @@ package rocketmq
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"strings"
 
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
 const (
-	maxJSONBodyBytes = 1 << 20
-	maxClientIDBytes = 255
+	maxJSONBodyBytes      = 1 << 20
+	maxClientIDBytes      = 255
+	maxProducerGroupBytes = 255
 )
 
-// heartbeatBody leaves out producer groups, which matter only to transactions
-// and replies, and tagsSet and codeSet, which repeat subString.
+// heartbeatBody leaves out tagsSet and codeSet, which repeat subString.
 type heartbeatBody struct {
 	ClientID   string `json:"clientID"`
 	WithoutSub bool   `json:"withoutSub"`
-	Consumers  []struct {
-		Group         string             `json:"groupName"`
-		Subscriptions []subscriptionData `json:"subscriptionDataSet"`
+	Producers  []struct {
+		Group string `json:"groupName"`
+	} `json:"producerDataSet"`
+	Consumers []struct {
+		Group            string             `json:"groupName"`
+		ConsumeType      enumName           `json:"consumeType"`
+		MessageModel     enumName           `json:"messageModel"`
+		ConsumeFromWhere enumName           `json:"consumeFromWhere"`
+		Subscriptions    []subscriptionData `json:"subscriptionDataSet"`
 	} `json:"consumerDataSet"`
+}
+
+// enumName is empty if a client has sent an ordinal, as the C++ one does. It is only ever shown.
+type enumName string
+
+func (e *enumName) UnmarshalJSON(text []byte) error {
+	_ = json.Unmarshal(text, (*string)(e))
+	return nil
 }
 
 type subscriptionData struct {
@@ -31,23 +48,19 @@ type subscriptionData struct {
 	ClassFilter    bool   `json:"classFilterMode"`
 }
 
-func (d subscriptionData) parse() subscription {
-	filter, err := parseFilter(d.ExpressionType, d.Expression, d.ClassFilter)
-	return subscription{filter: filter, version: d.Version, err: err}
-}
-
-// heapBytes is roughly what keeping the subscription costs.
-func (d subscriptionData) heapBytes() int {
-	const overhead, perExpressionByte = 128, 8
-	return overhead + len(d.Topic) + perExpressionByte*len(d.Expression)
+func (d subscriptionData) parse() model.Subscription {
+	if d.ClassFilter {
+		return model.Subscription{Version: d.Version, Err: model.Refuse(remoting.SubscriptionParseFailed, "class filters are not supported")}
+	}
+	return model.NewSubscription(d.ExpressionType, d.Expression, d.Version)
 }
 
 func decodeBody(cmd *remoting.Command, into any) error {
 	if len(cmd.Body) > maxJSONBodyBytes {
-		return refuse(remoting.InvalidParameter, "the body of this request may be at most %d bytes long", maxJSONBodyBytes)
+		return model.Refuse(remoting.InvalidParameter, "the body of this request may be at most %d bytes long", maxJSONBodyBytes)
 	}
 	if err := json.Unmarshal(cmd.Body, into); err != nil {
-		return refuse(remoting.InvalidParameter, "the body is not the JSON that this request takes: %.200v", err)
+		return model.Refuse(remoting.InvalidParameter, "the body is not the JSON that this request takes: %.200v", err)
 	}
 	return nil
 }
@@ -60,38 +73,60 @@ func (c *conn) heartbeat(cmd *remoting.Command) error {
 	if err := decodeBody(cmd, &body); err != nil {
 		return err
 	}
-	if body.ClientID == "" || len(body.ClientID) > maxClientIDBytes {
-		return refuse(remoting.InvalidParameter, "clientID must be 1 to %d bytes long", maxClientIDBytes)
+	if err := checkClientID(body.ClientID); err != nil {
+		return err
 	}
 	if body.WithoutSub {
-		return refuse(remoting.InvalidParameter, "heartbeats without subscriptions (withoutSub) are not supported")
+		return model.Refuse(remoting.InvalidParameter, "heartbeats without subscriptions (withoutSub) are not supported")
 	}
 	var refused error
-	members := make(map[string]*member)
+	var consumers, producers []*model.Member
 	for _, consumer := range body.Consumers {
-		if err := checkGroupName(consumer.Group); err != nil {
+		if err := model.CheckGroupName(consumer.Group); err != nil {
 			refused = err
 			continue
 		}
-		m := &member{group: consumer.Group, clientID: body.ClientID, subscriptions: make(map[string]subscription)}
+		m := c.newMember(cmd, consumer.Group)
+		m.ConsumeType, m.MessageModel, m.ConsumeFromWhere = string(consumer.ConsumeType), strings.ToUpper(string(consumer.MessageModel)), string(consumer.ConsumeFromWhere)
+		m.Subscriptions = make(map[string]model.Subscription)
 		for _, data := range consumer.Subscriptions {
 			sub := data.parse()
-			refused = cmp.Or(refused, sub.err)
-			m.subscriptions[data.Topic] = sub
-			m.bytes += data.heapBytes()
+			refused = cmp.Or(refused, sub.Err)
+			m.Subscriptions[data.Topic] = sub
 		}
-		members[m.group] = m
+		consumers = append(consumers, m)
 	}
-	if err := cmp.Or(c.server.members.renew(c, body.ClientID, members), refused); err != nil {
+	for _, producer := range body.Producers {
+		// The name of a producer group is part of no other, so any will do.
+		if len(producer.Group) > maxProducerGroupBytes {
+			refused = model.Refuse(remoting.InvalidParameter, "a producer group's name may be at most %d bytes long", maxProducerGroupBytes)
+			continue
+		}
+		producers = append(producers, c.newMember(cmd, producer.Group))
+	}
+	m := c.server.model
+	if err := cmp.Or(m.Consumers.Renew(c, body.ClientID, consumers), m.Producers.Renew(c, body.ClientID, producers), refused); err != nil {
 		return err
 	}
 	c.answer(cmd.Header, nil)
 	return nil
 }
 
+func checkClientID(id string) error {
+	if id == "" || len(id) > maxClientIDBytes {
+		return model.Refuse(remoting.InvalidParameter, "clientID must be 1 to %d bytes long", maxClientIDBytes)
+	}
+	return nil
+}
+
+func (c *conn) newMember(cmd *remoting.Command, group string) *model.Member {
+	return &model.Member{Peer: c, Group: group, Address: c.bornHost.String(), Language: string(cmd.Language), Version: int(cmd.Version)}
+}
+
 func (c *conn) unregister(cmd *remoting.Command) error {
 	c.commits.settle() // whoever takes over must find the offsets it left
-	c.server.members.leave(c, string(cmd.Field("consumerGroup")))
+	c.server.model.Consumers.Leave(c, string(cmd.Field("consumerGroup")))
+	c.server.model.Producers.Leave(c, string(cmd.Field("producerGroup")))
 	c.answer(cmd.Header, nil)
 	return nil
 }
@@ -105,7 +140,7 @@ func (c *conn) checkClientConfig(cmd *remoting.Command) error {
 	if err := decodeBody(cmd, &body); err != nil {
 		return err
 	}
-	if err := body.Subscription.parse().err; err != nil {
+	if err := body.Subscription.parse().Err; err != nil {
 		return err
 	}
 	c.answer(cmd.Header, nil)
@@ -117,9 +152,15 @@ func (c *conn) listMembers(cmd *remoting.Command) error {
 	if err != nil {
 		return err
 	}
-	ids := c.server.members.clientIDs(group)
+	var ids []string
+	for _, m := range c.server.model.Consumers.Of(group) {
+		ids = append(ids, m.ClientID)
+	}
+	// An id counts once, or a client that has reconnected before its old connection died would be
+	// given queues twice and take only one share.
+	ids = slices.Compact(ids)
 	if len(ids) == 0 {
-		return refuse(remoting.SystemError, "the group %s has no members", group)
+		return model.Refuse(remoting.SystemError, "the group %s has no members", group)
 	}
 	body, _ := json.Marshal(map[string][]string{"consumerIdList": ids}) // strings cannot fail
 	c.answer(cmd.Header, body)
@@ -128,12 +169,12 @@ func (c *conn) listMembers(cmd *remoting.Command) error {
 
 func groupOf(cmd *remoting.Command) (string, error) {
 	group := string(cmd.Field("consumerGroup"))
-	return group, checkGroupName(group)
+	return group, model.CheckGroupName(group)
 }
 
-// notifyGroupChanged implements peer. Every client reads JSON headers.
-func (c *conn) notifyGroupChanged(group string) {
-	f := remoting.StartFrame(nil, remoting.OneWayRequest(remoting.NotifyConsumerIDsChanged, remoting.JSON), "")
-	f.Text("consumerGroup", group)
-	c.write(f.Finish(nil))
+// GroupChanged implements model.Peer.
+func (c *conn) GroupChanged(group string) {
+	if c.server.model.Group(group).NotifyChanges {
+		c.Tell(remoting.Packet{Code: remoting.NotifyConsumerIDsChanged, Fields: map[string]string{"consumerGroup": group}})
+	}
 }

@@ -6,14 +6,9 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
-
-// youngQueueAge is how long a new group starts a queue at its first message,
-// whatever start position it has set. Upstream does so for as long as that
-// message is in the page cache, and programs that send first and subscribe
-// later rely on it.
-const youngQueueAge = time.Hour
 
 func (c *conn) updateOffset(cmd *remoting.Command) error {
 	group, err := groupOf(cmd)
@@ -44,12 +39,12 @@ func (c *conn) addOffset(cmd *remoting.Command, group string, q queue) (added bo
 	offset := args.Int64("commitOffset")
 	switch {
 	case args.Err() != nil:
-		return false, invalid(args.Err())
+		return false, model.Invalid(args.Err())
 	case offset < 0:
-		return false, refuse(remoting.InvalidParameter, "commitOffset is negative")
-	case q.topic == nil && offset > 0:
-		return false, refuse(remoting.InvalidParameter, "the retry topic is empty, so it has no offset %d", offset)
-	case q.topic == nil:
+		return false, model.Refuse(remoting.InvalidParameter, "commitOffset is negative")
+	case q.Stored == nil && offset > 0:
+		return false, model.Refuse(remoting.InvalidParameter, "the topic %s is empty, so it has no offset %d", q.Name, offset)
+	case q.Stored == nil, c.server.model.HasReset(&q.Topic, group, q.id):
 		return false, nil
 	}
 	// An offset still on its way could replace the stored one, so this check
@@ -60,7 +55,7 @@ func (c *conn) addOffset(cmd *remoting.Command, group string, q queue) (added bo
 		}
 	}
 	cm := c.commits.current()
-	cm.batch.CommitOffset(q.topic, groupName(group), q.id, broker.Offset(offset))
+	cm.batch.CommitOffset(q.Stored, model.GroupName(group), q.id, broker.Offset(offset))
 	cm.offsets++
 	c.commits.unsettledOffsets.Add(1)
 	return true, nil
@@ -85,7 +80,7 @@ func (c *conn) queryOffset(cmd *remoting.Command) error {
 		}
 	}
 	if !found {
-		return refuse(remoting.QueryNotFound, "the group %s has no offset for this queue", group)
+		return model.Refuse(remoting.QueryNotFound, "the group %s has no offset for this queue", group)
 	}
 	c.answerInt(cmd.Header, "offset", offset)
 	return nil
@@ -96,7 +91,7 @@ func (q queue) isYoung() (bool, error) {
 		return next == 0, nil
 	}
 	oldest, err := q.oldest()
-	return time.Since(oldest) < youngQueueAge, err
+	return time.Since(oldest) < model.YoungAge, err
 }
 
 func (c *conn) searchOffset(cmd *remoting.Command) error {
@@ -108,7 +103,7 @@ func (c *conn) searchOffset(cmd *remoting.Command) error {
 	const maxMillis = math.MaxInt64/int64(time.Millisecond) - 1
 	at := time.UnixMilli(min(max(args.Int64("timestamp"), 0), maxMillis))
 	if err := args.Err(); err != nil {
-		return invalid(err)
+		return model.Invalid(err)
 	}
 	// The upper boundary is the last message at or before the time.
 	upper := bytes.EqualFold(cmd.Field("boundaryType"), []byte("upper"))

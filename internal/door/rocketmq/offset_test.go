@@ -8,6 +8,7 @@ import (
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/broker/brokertest"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/message"
 	"example.com/tribus/internal/store/disk/simdisk"
@@ -107,19 +108,19 @@ func TestUnchangedOffsetIsNotJournaled(t *testing.T) {
 func TestNewGroupChoosesItsOwnStartInAnOldQueue(t *testing.T) {
 	h := start(t)
 	batch := h.broker.NewBatch()
-	batch.AppendWith(h.topic("T", 1), 0, &message.Message{Subject: []byte("T")}, &broker.AppendOptions{Time: time.Now().Add(-youngQueueAge).UnixNano()})
+	batch.AppendWith(h.topic("T", 1), 0, &message.Message{Subject: []byte("T")}, &broker.AppendOptions{Time: time.Now().Add(-model.YoungAge).UnixNano()})
 	must(t, batch.Commit())
 	h.dial().Call(remoting.QueryConsumerOffset, queueFields(nil), "").Expect(t, remoting.QueryNotFound)
 }
 
 func TestAnsweredSendsAndOffsetsSurvivePowerLoss(t *testing.T) {
 	disk := simdisk.New()
-	c := startWith(t, Options{Broker: brokertest.Open(t, disk)}).dial()
+	c := startWith(t, model.Options{Broker: brokertest.Open(t, disk)}, Options{}).dial()
 	c.sendTagged("a", "b")
 	handle := messagesOf(c.pull(nil))[1].CommitLogOffset
 	c.offset(remoting.UpdateConsumerOffset, fields{"commitOffset": 1})
 
-	c = startWith(t, Options{Broker: brokertest.Open(t, disk.PowerLoss(1))}).dial()
+	c = startWith(t, model.Options{Broker: brokertest.Open(t, disk.PowerLoss(1))}, Options{}).dial()
 	expectEqual(t, "offset", c.offset(remoting.QueryConsumerOffset, nil), "1")
 	pulled := c.pull(nil)
 	expectPulled(t, pulled, remoting.Success, "2", "a", "b")

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/filter"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -92,37 +94,45 @@ func readPull(cmd *remoting.Command) (p *pull, sysFlag int32, err error) {
 			ExpressionType: string(cmd.Field("expressionType")),
 			ClassFilter:    sysFlag&pullHasClassFilter != 0,
 		}
-		if err := p.subscription.parse().err; err != nil {
-			return nil, 0, err
-		}
 	}
 	switch {
 	case args.Err() != nil:
-		return nil, 0, invalid(args.Err())
+		return nil, 0, model.Invalid(args.Err())
 	case p.maxMessages <= 0:
-		return nil, 0, refuse(remoting.InvalidParameter, "maxMsgNums must be positive")
+		return nil, 0, model.Refuse(remoting.InvalidParameter, "maxMsgNums must be positive")
 	}
-	return p, sysFlag, checkGroupName(p.group)
+	return p, sysFlag, model.CheckGroupName(p.group)
 }
 
-func (c *conn) filterFor(p *pull) (tagFilter, error) {
-	if p.subscription != nil {
-		return p.subscription.parse().filter, nil
+// filterFor returns the filter of a pull, or why the pull is not allowed.
+func (c *conn) filterFor(p *pull, t *model.Topic) (*filter.Filter, error) {
+	group := c.server.model.Group(p.group)
+	if err := group.MayConsume(t); err != nil {
+		return nil, err
 	}
-	sub, found := c.server.members.subscription(c, p.group, p.queueName.topic)
-	switch {
+	if p.subscription != nil {
+		sub := c.pulls.parse(p.subscription)
+		return sub.Filter, sub.Err
+	}
+	member := cmp.Or(c.server.model.Consumers.Member(c, p.group), &noMember)
+	switch sub, found := member.Subscriptions[t.Name]; {
 	case !found:
 		if p.unwatch == nil {
 			// The client has probably reconnected. A rebalance makes it send
 			// now the heartbeat that could be 30 seconds away.
-			c.notifyGroupChanged(p.group)
+			c.GroupChanged(p.group)
 		}
-		return nil, refuse(remoting.SubscriptionNotExist, "no heartbeat on this connection has subscribed %s to %q", p.group, p.queueName.topic)
-	case sub.version < p.subVersion:
-		return nil, refuse(remoting.SubscriptionNotLatest, "the subscription is newer than that of the last heartbeat")
+		return nil, model.Refuse(remoting.SubscriptionNotExist, "no heartbeat on this connection has subscribed %s to %q", p.group, t.Name)
+	case !group.BroadcastEnabled && member.MessageModel == model.Broadcasting:
+		return nil, model.Refuse(remoting.NoPermission, "broadcasting is switched off for the group %s", p.group)
+	case sub.Version < p.subVersion:
+		return nil, model.Refuse(remoting.SubscriptionNotLatest, "the subscription is newer than that of the last heartbeat")
+	default:
+		return sub.Filter, sub.Err
 	}
-	return sub.filter, sub.err
 }
+
+var noMember model.Member
 
 // pullResult is what one attempt at a pull found.
 type pullResult struct {
@@ -136,18 +146,28 @@ type pullBuffers struct{ messages, properties, frame []byte }
 
 var pullBufferPool = sync.Pool{New: func() any { return new(pullBuffers) }}
 
+// appendMessage lays out a record for this connection, with some properties besides its own.
+func (c *conn) appendMessage(buffers *pullBuffers, t *broker.Topic, r *broker.Record, properties []byte) error {
+	properties = append(append(buffers.properties[:0], c.server.clusterProperty...), properties...)
+	m, err := model.Stored(t.Name(), r, t.Handle(r.Seq), c.storeHost, properties)
+	if buffers.properties = m.Properties; err == nil {
+		buffers.messages = m.Append(buffers.messages)
+	}
+	return err
+}
+
 // attempt answers p, or reports the queue on which it should wait.
 func (c *conn) attempt(p *pull) (q queue, answered bool, err error) {
 	if q, err = c.server.queue(p.queueName); err != nil {
 		return q, false, err
 	}
-	filter, err := c.filterFor(p)
+	wanted, err := c.filterFor(p, &q.Topic)
 	if err != nil {
 		return q, false, err
 	}
 	buffers := pullBufferPool.Get().(*pullBuffers)
 	defer pullBufferPool.Put(buffers)
-	result, err := c.scan(q, p, filter, buffers)
+	result, err := c.scan(&q, p, wanted, buffers)
 	if err != nil {
 		return q, false, err
 	}
@@ -171,10 +191,13 @@ func (c *conn) attempt(p *pull) (q queue, answered bool, err error) {
 }
 
 // scan gathers the messages that p asks for into buffers.messages.
-func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (pullResult, error) {
+func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffers) (pullResult, error) {
 	buffers.messages = buffers.messages[:0]
 	first, next := q.bounds()
 	result := pullResult{remoting.PullNotFound, min(max(p.offset, first), next), first, next}
+	if offset, wasReset := c.server.model.TakeReset(&q.Topic, p.group, q.id); wasReset && offset != p.offset {
+		result.resumeAt = offset
+	}
 	if result.resumeAt != p.offset {
 		result.code = remoting.PullOffsetMoved
 	}
@@ -182,17 +205,16 @@ func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (p
 		return result, nil
 	}
 
-	encoder := recordEncoder{topic: q.topic, topicName: p.queueName.topic, storeHost: c.storeHost, properties: buffers.properties}
 	var found, scanned, scannedBytes int
 	var encodeErr error
 	more := true
 	err := q.read(p.offset, func(r *broker.Record) bool {
-		if filter.matches(&r.Message) {
+		if wanted.Matches(&r.Message) {
 			if found > 0 && len(buffers.messages)+len(r.Header)+len(r.Body) > p.maxBytes {
 				more = false
 				return false
 			}
-			if buffers.messages, encodeErr = encoder.append(buffers.messages, r); encodeErr != nil {
+			if encodeErr = c.appendMessage(buffers, q.Stored, r, nil); encodeErr != nil {
 				return false
 			}
 			found++
@@ -203,7 +225,6 @@ func (c *conn) scan(q queue, p *pull, filter tagFilter, buffers *pullBuffers) (p
 		more = found < p.maxMessages && scanned < maxScannedMessages && scannedBytes < maxScannedBytes
 		return more
 	})
-	buffers.properties = encoder.properties
 	if err = cmp.Or(err, encodeErr); more && err == nil {
 		result.resumeAt = max(result.resumeAt, next) // the rest was deleted
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/message"
 )
@@ -36,9 +37,9 @@ func TestRefusedPulls(t *testing.T) {
 	expectRefused(t, c.pull(fields{"queueId": -1}), remoting.InvalidParameter, "no queue -1")
 	expectRefused(t, c.pull(fields{"maxMsgNums": 0}), remoting.InvalidParameter, "maxMsgNums")
 	expectRefused(t, c.pull(fields{"consumerGroup": "a b"}), remoting.InvalidParameter, "group")
-	expectRefused(t, c.pull(fields{"expressionType": "SQL92"}), remoting.SubscriptionParseFailed, "SQL92")
+	expectRefused(t, c.pull(fields{"expressionType": "SQL92", "subscription": "a >"}), remoting.SubscriptionParseFailed, "SQL92")
 	expectRefused(t, c.pull(fields{"sysFlag": pullHasClassFilter}), remoting.SubscriptionParseFailed, "class")
-	expectRefused(t, c.pull(fields{"subscription": strings.Repeat("a", maxFilterBytes+1)}), remoting.SubscriptionParseFailed, "4096")
+	expectRefused(t, c.pull(fields{"subscription": strings.Repeat("a", 4097)}), remoting.SubscriptionParseFailed, "4096")
 }
 
 func TestParkedPullWakesForAMatch(t *testing.T) {
@@ -83,7 +84,7 @@ func TestEachMemberPullsWithItsOwnFilter(t *testing.T) {
 	expectPulled(t, b.pull(asPushConsumer), remoting.Success, "2", "b")
 	a.pull(fields{"sysFlag": 0, "subVersion": 2}).Expect(t, remoting.SubscriptionNotLatest)
 
-	expectRefused(t, a.heartbeat("a", subscriptionData{ExpressionType: "SQL92", Version: 3}, "G"), remoting.SubscriptionParseFailed, "SQL92")
+	expectRefused(t, a.heartbeat("a", subscriptionData{ExpressionType: "SQL92", Expression: "a >", Version: 3}, "G"), remoting.SubscriptionParseFailed, "SQL92")
 	expectRefused(t, a.pull(fields{"sysFlag": 0, "expressionType": "TAG"}), remoting.SubscriptionParseFailed, "SQL92")
 }
 
@@ -141,7 +142,7 @@ func TestMessagesFromOtherDoors(t *testing.T) {
 	expectEqual(t, "id on a second read", messagesOf(h.dial().pull(nil))[0].GetProperty("UNIQ_KEY"), m[0].MsgId)
 	expectEqual(t, "ids differ", m[0].MsgId != m[1].MsgId, true)
 	expectEqual(t, "tag kept", len(m[1].GetTags()), 1000)
-	expectEqual(t, "omitted", m[1].GetProperty(propertyOmittedProperties), "10")
+	expectEqual(t, "omitted", m[1].GetProperty("TRIBUS_OMITTED_PROPERTIES"), "10")
 	expectEqual(t, "publisher's id", m[2].MsgId, "mine")
 }
 
@@ -155,7 +156,7 @@ func TestBodyTooLargeForAFrameIsCompressed(t *testing.T) {
 
 func TestQueueWaitsAtABodyThatNoFrameCanHold(t *testing.T) {
 	var log strings.Builder
-	h := startWith(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	h := startWith(t, model.Options{}, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	noise := make([]byte, remoting.MaxFrameBytes)
 	_, _ = rand.Read(noise)
 	h.store(h.topic("T", 1), message.Message{Body: []byte("before")}, message.Message{Body: noise}, message.Message{Body: []byte("after")})

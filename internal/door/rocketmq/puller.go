@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -28,6 +29,10 @@ type puller struct {
 	open      map[*pull]struct{}
 	ready     []*pull
 	hasWorker bool
+
+	// Owned by the worker. A parked pull keeps only the text of its filter, which is smaller.
+	lastText   subscriptionData
+	lastParsed model.Subscription
 }
 
 func newPuller(c *conn) *puller {
@@ -39,7 +44,7 @@ func (ps *puller) add(p *pull) error {
 	defer ps.mu.Unlock()
 	if total := &ps.conn.server.openPulls; total.Add(1) > maxPulls && len(ps.open) >= assuredPulls || len(ps.open) >= maxPullsPerConn {
 		total.Add(-1)
-		return refuse(remoting.SystemError, "too many pulls are waiting: at most %d on a connection and %d in all", maxPullsPerConn, maxPulls)
+		return model.Refuse(remoting.SystemError, "too many pulls are waiting: at most %d on a connection and %d in all", maxPullsPerConn, maxPulls)
 	}
 	ps.open[p] = struct{}{}
 	ps.enqueue(p)
@@ -67,7 +72,7 @@ func (ps *puller) enqueue(p *pull) {
 func (ps *puller) work() {
 	for ready := ps.takeReady(); len(ready) > 0; ready = ps.takeReady() {
 		for _, p := range ready {
-			if !ps.awaitRoom() {
+			if !ps.conn.awaitRoom(ps.closed) || ps.isClosed() {
 				return
 			}
 			ps.serve(p)
@@ -83,20 +88,6 @@ func (ps *puller) takeReady() (ready []*pull) {
 	return ready
 }
 
-// awaitRoom paces answers to the client, so that one which owns many full
-// queues does not overflow its outbox. It returns false once closed.
-func (ps *puller) awaitRoom() bool {
-	if out := ps.conn.out; out.Congested() {
-		room := make(chan struct{})
-		defer out.NotifyRoom(func() { close(room) })()
-		select {
-		case <-room:
-		case <-ps.closed:
-		}
-	}
-	return !ps.isClosed()
-}
-
 func (ps *puller) serve(p *pull) {
 	p.stopWatching()
 	switch q, answered, err := ps.conn.attempt(p); {
@@ -108,6 +99,13 @@ func (ps *puller) serve(p *pull) {
 	default:
 		ps.park(p, q)
 	}
+}
+
+func (ps *puller) parse(text *subscriptionData) *model.Subscription {
+	if *text != ps.lastText {
+		ps.lastText, ps.lastParsed = *text, text.parse()
+	}
+	return &ps.lastParsed
 }
 
 func (ps *puller) park(p *pull, q queue) {

@@ -1,182 +1,146 @@
 package rocketmq
 
 import (
-	"bytes"
-	"math/rand/v2"
 	"net/netip"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/message"
 )
 
-const (
-	maxBodyBytes = 4 << 20 // upstream's default, for a message or a batch
-	// maxBatchMessages keeps the answer, which lists every id, within a frame.
-	maxBatchMessages = 1 << 16
-)
+// maxBatchMessages keeps the answer, which lists every id, within a frame.
+const maxBatchMessages = 1 << 16
+
+// sendReceipt is what the answer to a send needs besides the broker's results.
+type sendReceipt struct {
+	topic         *broker.Topic
+	transactionID string
+	recall        model.RecallTicket
+}
 
 func (c *conn) send(cmd *remoting.Command) {
 	cm := c.commits.current()
-	request := awaitedRequest{header: cmd.Header, first: cm.batch.Len(), isSend: true}
-	if request.refused = c.addSend(cm, cmd); request.refused != nil {
+	request := awaitedRequest{header: cmd.Header, first: cm.batch.Len()}
+	if request.send, request.refused = c.addSend(cm, cmd); request.refused != nil {
 		c.warn(cmd.Code, request.refused)
 	}
+	// These point into the read buffer, which an idle commit must not keep alive.
+	clear(cm.prepared)
 	cm.await(request)
 }
 
-// addSend adds all of a send's messages to cm, or none. A refused send creates
-// no topic.
-func (c *conn) addSend(cm *commit, cmd *remoting.Command) error {
+// addSend adds all of a send's messages to cm, or none. A refused send creates no topic.
+func (c *conn) addSend(cm *commit, cmd *remoting.Command) (receipt sendReceipt, err error) {
 	send, err := cmd.Send()
 	if err != nil {
-		return invalid(err)
+		return receipt, model.Invalid(err)
 	}
 	if string(send.Topic) != c.sendTopic {
-		if err := checkSendTopic(string(send.Topic)); err != nil {
-			return err
-		}
 		c.sendTopic = string(send.Topic)
 	}
-	if err := cm.checkSend(&send); err != nil {
-		return err
+	name, isDeadLetter := c.sendTopic, false
+	if err := c.prepareSend(cm, &send, isDeadLetter); err != nil {
+		return receipt, err
 	}
-	topic := c.server.broker.Topic(c.sendTopic)
-	if topic == nil {
-		if topic, err = c.server.broker.EnsureTopic(c.sendTopic, min(max(int(send.DefaultQueues), 0), templateQueues)); err != nil {
-			return err
+	m, t := c.server.model, &c.destination
+	if t.Stored == nil || t.Name != name {
+		if *t, err = m.Destination(name, int(send.DefaultQueues)); err != nil {
+			*t = model.Topic{}
+			return receipt, err
 		}
 	}
-	if isPrivate(topic) {
-		return refuse(remoting.NoPermission, "the topic name %s is reserved", c.sendTopic)
-	}
 
-	queue := chooseQueue(int(send.QueueID), topic.Config().Queues)
-	attributes := message.RocketMQAttributes{
-		SysFlag:        send.SysFlag & (remoting.FlagCompressed | remoting.FlagMultiTags | remoting.MaskCodec),
-		ReconsumeTimes: send.ReconsumeTimes,
-		BornMillis:     send.BornMillis,
-		BornHost:       c.bornHost,
+	queue := t.WriteQueue(int(send.QueueID))
+	for i := range cm.prepared {
+		cm.prepared[i].AddTo(cm.batch, t, queue)
 	}
-	return send.EachMessage(func(item remoting.BatchItem) error {
-		attributes.Flag = item.Flag
-		cm.header = message.AppendRocketMQHeader(cm.header[:0], attributes, item.Properties)
-		cm.batch.Append(topic, queue, &message.Message{Subject: send.Topic, Dialect: message.RocketMQ, Header: cm.header, Body: item.Body})
-		return nil
-	})
+	receipt.topic = t.Stored
+	if p := &cm.prepared[0]; p.Half() {
+		receipt.transactionID = string(p.UniqueKey)
+		c.joinProducers(cmd, p.ProducerGroup)
+	} else if !send.Batch {
+		receipt.recall = m.RecallTicket(t, p)
+	}
+	return receipt, nil
 }
 
-// chooseQueue wraps a queue that the topic lacks, which a producer picks when
-// it holds the template's route. Messages sent to one queue still share one.
-func chooseQueue(requested, queues int) broker.Queue {
-	if requested < 0 {
-		return broker.Queue(rand.IntN(queues))
-	}
-	return broker.Queue(requested % queues)
-}
-
-func checkSendTopic(name string) error {
-	switch {
-	case name == templateTopic:
-		return refuse(remoting.NoPermission, "%s is a template for routes and takes no messages", templateTopic)
-	case isRetryTopic(name):
-		// This is a consumer's second way to hand a message back. Refused that
-		// too, it keeps the message, holds its offset and retries by itself.
-		return refuse(remoting.NoPermission, "sending to a retry topic is not supported")
-	}
-	return checkName("topic", name, remoting.MaxTopicBytes)
-}
-
-func (cm *commit) checkSend(send *remoting.Send) error {
-	switch {
-	case len(send.Body) > maxBodyBytes:
-		return refuse(remoting.MessageIllegal, "the body has %d bytes, and the limit is %d", len(send.Body), maxBodyBytes)
-	case send.SysFlag&remoting.MaskTransaction != 0:
-		return refuse(remoting.MessageIllegal, "transactional messages are not supported")
-	case send.SysFlag&remoting.FlagCompressed != 0 && (send.Batch || !looksCompressed(send.SysFlag, send.Body)):
-		return refuse(remoting.MessageIllegal, "sysFlag says compressed, but the body is not one message in that codec")
-	case send.Batch && len(send.Body) == 0:
-		return refuse(remoting.MessageIllegal, "the batch is empty")
-	}
+// prepareSend checks a send, and leaves at least one message in cm.prepared.
+func (c *conn) prepareSend(cm *commit, send *remoting.Send, undelayed bool) error {
+	m := c.server.model
+	cm.prepared, cm.headers = cm.prepared[:0], cm.headers[:0]
+	o := model.Outgoing{RocketMQAttributes: c.attributesOf(send), Topic: c.sendTopic, Properties: send.Properties, Body: send.Body, Undelayed: undelayed}
 	if send.Batch {
-		if err := cm.checkProperties(send.Properties); err != nil {
+		switch whole, err := m.Prepare(&cm.headers, &o); {
+		case len(send.Body) == 0:
+			return model.Refuse(remoting.MessageIllegal, "the batch is empty")
+		case send.SysFlag&remoting.FlagCompressed != 0:
+			return model.Refuse(remoting.MessageIllegal, "a batch cannot be compressed")
+		case err != nil:
 			return err
+		case whole.Held():
+			return model.Refuse(remoting.MessageIllegal, "a batch as a whole cannot be delayed or transactional")
 		}
 	}
-	count := 0
 	return send.EachMessage(func(item remoting.BatchItem) error {
-		if count++; count > maxBatchMessages {
-			return refuse(remoting.MessageIllegal, "a batch may hold at most %d messages", maxBatchMessages)
+		if len(cm.prepared) == maxBatchMessages {
+			return model.Refuse(remoting.MessageIllegal, "a batch may hold at most %d messages", maxBatchMessages)
 		}
-		return cm.checkProperties(item.Properties)
+		o.Flag, o.Properties, o.Body = item.Flag, item.Properties, item.Body
+		p, err := m.Prepare(&cm.headers, &o)
+		if err == nil && send.Batch && p.Half() {
+			return model.Refuse(remoting.MessageIllegal, "a batch cannot hold a transactional message")
+		}
+		cm.prepared = append(cm.prepared, p)
+		return err
 	})
 }
 
-// checkProperties refuses the properties that ask for a feature this broker
-// lacks. Storing such a message would deliver it early, or uncommitted.
-func (cm *commit) checkProperties(properties []byte) error {
-	if len(properties) > remoting.MaxPropertiesBytes {
-		return refuse(remoting.MessageIllegal, "the properties have %d bytes, and the limit is %d", len(properties), remoting.MaxPropertiesBytes)
+func (c *conn) attributesOf(send *remoting.Send) message.RocketMQAttributes {
+	return message.RocketMQAttributes{
+		Flag: send.Flag, SysFlag: send.SysFlag, ReconsumeTimes: send.ReconsumeTimes, BornMillis: send.BornMillis, BornHost: c.bornHost,
 	}
-	cm.header = message.AppendRocketMQHeader(cm.header[:0], message.RocketMQAttributes{}, properties)
-	m := message.Message{Dialect: message.RocketMQ, Header: cm.header}
-	for name, value := range m.Headers() {
-		if feature := featureAskedFor(name, value); feature != "" {
-			return refuse(remoting.MessageIllegal, "%s messages (property %s) are not supported", feature, name)
-		}
-	}
-	return nil
 }
 
-func featureAskedFor(name, value []byte) string {
-	if len(value) == 0 {
-		return ""
-	}
-	switch string(name) {
-	case "DELAY", "Tribus-Delay":
-		if string(value) != "0" && value[0] != '-' {
-			return "delayed"
-		}
-	case "TIMER_DELIVER_MS", "TIMER_DELAY_MS", "TIMER_DELAY_SEC":
-		return "timer"
-	case "TRAN_MSG":
-		if bytes.EqualFold(value, []byte("true")) {
-			return "transactional"
-		}
-	case "REPLY_TO_CLIENT":
-		return "request-reply"
-	}
-	return ""
-}
-
-// looksCompressed checks a body's first bytes against its codec. The Java
-// client silently skips the rest of a pull at a body that it cannot inflate.
-func looksCompressed(sysFlag int32, body []byte) bool {
-	switch sysFlag & remoting.MaskCodec {
-	case 0, remoting.CodecZlib:
-		const deflate = 8
-		return len(body) > 2 && body[0]&0xF == deflate && (int(body[0])<<8|int(body[1]))%31 == 0
-	case remoting.CodecLZ4:
-		return bytes.HasPrefix(body, []byte("\x04\x22\x4D\x18"))
-	case remoting.CodecZstandard:
-		return bytes.HasPrefix(body, []byte("\x28\xB5\x2F\xFD"))
-	}
-	return false
-}
-
-func (cm *commit) appendSendAnswer(request remoting.Header, stored []broker.Result, storeHost netip.AddrPort) {
+func (cm *commit) appendSendAnswer(r *awaitedRequest, stored []broker.Result, storeHost netip.AddrPort) {
 	cm.ids = cm.ids[:0]
-	for i := range stored {
-		if i > 0 {
-			cm.ids = append(cm.ids, ',')
-		}
-		cm.ids = remoting.AppendOffsetID(cm.ids, storeHost, int64(stored[i].Handle))
+	first := placeOf(r.send.topic, stored[0])
+	cm.ids = remoting.AppendOffsetID(cm.ids, storeHost, int64(first.Handle))
+	for _, result := range stored[1:] {
+		cm.ids = remoting.AppendOffsetID(append(cm.ids, ','), storeHost, int64(placeOf(r.send.topic, result).Handle))
 	}
-	f := remoting.StartFrame(cm.answers, request.Response(remoting.Success), "")
+	f := startSendAnswer(cm.answers, r.header)
 	f.Bytes("msgId", cm.ids)
-	f.Int("queueId", int64(stored[0].Queue))
-	f.Int("queueOffset", int64(stored[0].Offset))
+	f.Int("queueId", int64(first.Queue))
+	// A held message has no offset yet. Like upstream, give its place among the held.
+	f.Int("queueOffset", int64(first.Offset)+int64(first.Held))
+	switch {
+	case first.Duplicate:
+		f.Text("duplicate", "true")
+	case r.send.transactionID != "":
+		f.Text("transactionId", r.send.transactionID)
+	case r.send.recall != "":
+		f.Text("recallHandle", r.send.recall.Handle(first.Handle))
+	}
+	cm.answers = f.Finish(nil)
+}
+
+func startSendAnswer(dst []byte, request remoting.Header) remoting.Frame {
+	f := remoting.StartFrame(dst, request.Response(remoting.Success), "")
 	f.Text("MSG_REGION", "DefaultRegion")
 	f.Text("TRACE_ON", "true")
-	cm.answers = f.Finish(nil)
+	return f
+}
+
+// placeOf gives a repeat the place of its original, which may take a read. That stays zero if the
+// original was held, or is gone.
+func placeOf(t *broker.Topic, result broker.Result) broker.Result {
+	if !result.Duplicate {
+		return result
+	}
+	original := broker.Result{Duplicate: true}
+	_ = t.Get(result.Seq, func(r *broker.Record) {
+		original.Queue, original.Offset, original.Handle = r.Queue, r.Offset, t.Handle(r.Seq)
+	})
+	return original
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/producer"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -60,7 +61,7 @@ func TestPipelinedSendsAreAnsweredInOrder(t *testing.T) {
 	for i := range sends {
 		changes := fields{}
 		if isRefused(i) {
-			changes["properties"] = "DELAY\x011"
+			changes["properties"] = "DELAY\x01x"
 		}
 		wire = append(wire, c.Request(remoting.SendMessage, sendFields(changes), "body")...)
 	}
@@ -102,27 +103,25 @@ func TestBatchTakesConsecutiveOffsets(t *testing.T) {
 func TestRefusedSendsLeaveNothing(t *testing.T) {
 	h := start(t)
 	c := h.dial()
-	good := batchOf(plainMessage("a"))
+	good, half := batchOf(plainMessage("a")), plainMessage("b")
+	half.WithProperties(map[string]string{"TRAN_MSG": "true", "PGROUP": "P"})
 	for _, test := range []struct {
 		changes fields
 		body    string
 		code    remoting.Code
 		remark  string
 	}{
-		{fields{"properties": "DELAY\x013"}, "a", remoting.MessageIllegal, "DELAY"},
-		{fields{"properties": "a\x01b\x02TIMER_DELIVER_MS\x011\x02"}, "a", remoting.MessageIllegal, "TIMER_DELIVER_MS"},
-		{fields{"properties": "Tribus-Delay\x011h"}, "a", remoting.MessageIllegal, "Tribus-Delay"},
-		{fields{"properties": "TRAN_MSG\x01TRUE"}, "a", remoting.MessageIllegal, "transactional"},
-		{fields{"sysFlag": 4}, "a", remoting.MessageIllegal, "transactional"},
-		{fields{"properties": "REPLY_TO_CLIENT\x01me"}, "a", remoting.MessageIllegal, "request-reply"},
+		{fields{"properties": "DELAY\x01soon"}, "a", remoting.MessageIllegal, "DELAY"},
+		{fields{"properties": "a\x01b\x02TIMER_DELAY_SEC\x0199999999\x02"}, "a", remoting.MessageIllegal, "more than a year"},
+		{fields{"properties": "TRAN_MSG\x01TRUE"}, "a", remoting.MessageIllegal, "PGROUP"},
 		{fields{"sysFlag": remoting.FlagCompressed}, "plain text", remoting.MessageIllegal, "compressed"},
 		{fields{"properties": strings.Repeat("p", remoting.MaxPropertiesBytes+1)}, "a", remoting.MessageIllegal, "32767"},
-		{nil, strings.Repeat("b", maxBodyBytes+1), remoting.MessageIllegal, "4194304"},
+		{nil, strings.Repeat("b", model.MaxBodyBytes+1), remoting.MessageIllegal, "4194304"},
 		{fields{"batch": true}, "", remoting.MessageIllegal, "empty"},
 		{fields{"batch": true}, good + good[:9], remoting.MessageIllegal, "malformed batch"},
-		{fields{"batch": true}, good + batchOf(plainMessage("b").WithDelayTimeLevel(1)), remoting.MessageIllegal, "DELAY"},
+		{fields{"batch": true}, good + batchOf(half), remoting.MessageIllegal, "transactional"},
+		{fields{"batch": true, "properties": "DELAY\x011"}, good, remoting.MessageIllegal, "as a whole"},
 		{fields{"batch": true}, strings.Repeat(good, maxBatchMessages+1), remoting.MessageIllegal, "65536"},
-		{fields{"topic": "%RETRY%G"}, "a", remoting.NoPermission, "retry topic"},
 		{fields{"topic": "TBW102"}, "a", remoting.NoPermission, "TBW102"},
 		{fields{"topic": "a.b"}, "a", remoting.InvalidParameter, `"a.b"`},
 		{fields{"topic": strings.Repeat("t", 128)}, "a", remoting.InvalidParameter, "127"},

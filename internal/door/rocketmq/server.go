@@ -1,10 +1,13 @@
 // Package rocketmq is the broker side of RocketMQ's remoting protocol.
 //
+// It translates to package model, which has the rules that other protocols share.
+//
 // Each connection has one goroutine that reads requests. It answers the cheap
 // ones itself, hands those of one read that change stored state to the broker
 // as one batch (commit.go), and passes pulls to a worker that runs only while
-// one of them can be answered (puller.go). No request waits for a parked pull,
-// and the broker's goroutine never waits for a client.
+// one of them can be answered (puller.go). A request that waits for anything
+// else gets a goroutine (tasks.go). No request waits for a parked pull, and the
+// broker's goroutine never waits for a client.
 package rocketmq
 
 import (
@@ -12,63 +15,77 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
 // Options configure a Server.
 type Options struct {
-	Broker *broker.Broker
-	// Port is the port that routes and message ids name: that of the main
+	Model *model.Model
+	// Admin, unless nil, answers the requests of admin tools.
+	Admin Administrator
+	// Port is the port that message ids name: that of the main
 	// listener, not of the VIP channel.
 	Port uint16
-	// AdvertiseHost is the host name or IP address that routes name. By default
-	// each client is given the address at which it reached the NameServer.
+	// AdvertiseHost is the host that routes name. If it is an IP address, message ids
+	// name it too, and otherwise the address at which their client reached the broker.
 	AdvertiseHost string
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
-	// IdleTimeout closes a silent connection, and ends a membership that no
-	// heartbeat has renewed. It defaults to remoting.IdleTimeout.
+	// IdleTimeout closes a silent connection. It defaults to remoting.IdleTimeout.
 	IdleTimeout time.Duration
 }
 
-// Server serves RocketMQ producers and consumers. It is also the
-// nameserver.RouteSource that leads clients to it.
+// Server serves RocketMQ producers and consumers.
 type Server struct {
-	broker        *broker.Broker
+	model         *model.Model
+	admin         Administrator
 	port          uint16
 	advertiseHost string
 	logger        *slog.Logger
 	idleTimeout   time.Duration
+	// clusterProperty starts the properties of each delivered message. A consumer needs it to reply.
+	clusterProperty []byte
 
 	acceptor *door.Acceptor
 	stopping context.Context
 	stop     context.CancelFunc
 
-	members   *membership
 	openPulls atomic.Int64 // received and not yet answered, on all connections
-	commits   sync.Pool    // of *commit, so that an idle connection holds none
+	openTasks atomic.Int64
+	commits   sync.Pool // of *commit, so that an idle connection holds none
 }
 
-// New returns a Server that is ready to Serve.
-func New(opts Options) *Server {
+// New returns a Server that is ready to Serve. A model takes one Server at a time.
+func New(opts Options) (*Server, error) {
 	s := &Server{
-		broker:        opts.Broker,
-		port:          opts.Port,
-		advertiseHost: opts.AdvertiseHost,
-		logger:        cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		idleTimeout:   cmp.Or(opts.IdleTimeout, remoting.IdleTimeout),
+		model:           opts.Model,
+		admin:           opts.Admin,
+		port:            opts.Port,
+		advertiseHost:   opts.AdvertiseHost,
+		logger:          cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		idleTimeout:     cmp.Or(opts.IdleTimeout, remoting.IdleTimeout),
+		clusterProperty: remoting.AppendProperty(nil, model.PropertyCluster, []byte(opts.Model.Cluster)),
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.acceptor = door.NewAcceptor(s.logger, s.serveConn)
-	s.members = newMembership(s.idleTimeout)
-	s.commits.New = func() any { return newCommit(s.broker) }
-	return s
+	s.commits.New = func() any { return &commit{batch: s.model.Broker.NewBatch()} }
+	return s, nil
+}
+
+// storeHost is the broker's address inside messages and their ids, where only
+// a literal IP address fits.
+func (s *Server) storeHost(reached netip.Addr) netip.AddrPort {
+	if advertised, err := netip.ParseAddr(s.advertiseHost); err == nil {
+		reached = advertised
+	}
+	return netip.AddrPortFrom(reached, s.port)
 }
 
 // Serve accepts clients from ln. The main port and the VIP channel speak the

@@ -22,6 +22,9 @@ const (
 	maxSubscriptionBytesPerPeer = 4 << 20
 )
 
+// Broadcasting is the MessageModel of a consumer that gets every message, whoever else is in its group.
+const Broadcasting = "BROADCASTING"
+
 // A Peer is a client's connection, in either protocol. Its methods must not block.
 type Peer interface {
 	// GroupChanged tells a consumer that the members of its group, or their topics, have changed.
@@ -157,7 +160,7 @@ func (ms *Members) reportDifference(m *Member) {
 		if other == m {
 			continue
 		}
-		if difference := cmp.Or(m.difference(other), other.difference(m)); difference != "" && m.MessageModel != "BROADCASTING" {
+		if difference := cmp.Or(m.difference(other), other.difference(m)); difference != "" && m.MessageModel != Broadcasting {
 			ms.logger.Error("members of a consumer group subscribe differently; a member that pulls skips or leaves whatever it does not want in its queues",
 				"group", m.Group, "difference", difference)
 		}

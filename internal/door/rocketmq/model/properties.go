@@ -19,6 +19,10 @@ const (
 	PropertyCheckTimes    = "TRANSACTION_CHECK_TIMES"
 	PropertyRealTopic     = "REAL_TOPIC"
 
+	// PropertyCluster is added on delivery. A consumer sends its reply to that cluster.
+	PropertyCluster = "CLUSTER"
+	PropertyReplyTo = "REPLY_TO_CLIENT"
+
 	PropertyRetryTopic = "RETRY_TOPIC"
 	PropertyOriginID   = "ORIGIN_MESSAGE_ID"
 	PropertyPopReceipt = "POP_CK"

@@ -11,12 +11,11 @@ import (
 // MaxBodyBytes is upstream's default, for a message or a batch as it is sent.
 const MaxBodyBytes = 4 << 20
 
-// flagCommitted is the sysFlag that consumers see on a message that was sent in a transaction.
-const flagCommitted = 0x8
-
 // Outgoing is a message as a producer sent it.
 type Outgoing struct {
 	message.RocketMQAttributes
+	// Topic is where it was sent.
+	Topic            string
 	Properties, Body []byte
 	// Undelayed ignores any delay that the properties ask for, as for a dead letter.
 	Undelayed bool
@@ -28,6 +27,8 @@ type Prepared struct {
 	options      broker.AppendOptions
 	// UniqueKey may be empty.
 	UniqueKey []byte
+	// ProducerGroup is whom to ask about a half message.
+	ProducerGroup []byte
 	// Recallable is set for a message with a timer that is still to run.
 	Recallable bool
 }
@@ -71,7 +72,7 @@ func (d *directives) note(name, value []byte) (keep bool) {
 	case PropertyDeduplicationID:
 		d.deduplicationID = value
 		return false
-	case PropertyPopReceipt:
+	case PropertyPopReceipt, PropertyCluster:
 		return false
 	}
 	return true
@@ -93,7 +94,7 @@ func (m *Model) Prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 
 func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 	attributes := o.RocketMQAttributes
-	attributes.SysFlag &= remoting.FlagCompressed | remoting.FlagMultiTags | remoting.MaskCodec | flagCommitted
+	attributes.SysFlag &= remoting.FlagCompressed | remoting.FlagMultiTags | remoting.MaskCodec | remoting.FlagCommitted
 	start := len(*scratch)
 	header := message.AppendRocketMQHeader(*scratch, attributes, nil)
 	var d directives
@@ -103,7 +104,7 @@ func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 		}
 	}
 
-	p := Prepared{body: o.Body, UniqueKey: d.uniqueKey, options: broker.AppendOptions{ID: d.deduplicationID}}
+	p := Prepared{body: o.Body, UniqueKey: d.uniqueKey, ProducerGroup: d.producerGroup, options: broker.AppendOptions{ID: d.deduplicationID}}
 	due, isTimer, err := d.due(m.DelayLevels)
 	switch {
 	case bytes.EqualFold(d.transaction, []byte("true")) && (o.ReconsumeTimes == 0 || d.level == nil):
@@ -114,7 +115,7 @@ func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 		if d.level != nil {
 			header = remoting.AppendProperty(header, PropertyDelayLevel, d.level)
 		}
-		attributes.SysFlag |= flagCommitted
+		attributes.SysFlag |= remoting.FlagCommitted
 		message.AppendRocketMQHeader(header[:start], attributes, nil)
 	case o.Undelayed:
 		err = nil

@@ -1,9 +1,13 @@
 package remoting
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 )
+
+// languages are the names that a binary header gives by number.
+var languages = bytes.Fields([]byte("JAVA CPP DOTNET PYTHON DELPHI ERLANG RUBY OTHER HTTP GO PHP OMS RUST NODE_JS"))
 
 // decodeBinary reads a header of this layout:
 //
@@ -14,7 +18,10 @@ import (
 func (c *Command) decodeBinary(b []byte) error {
 	header := cursor{rest: b}
 	c.Code = Code(header.uint16())
-	header.take(3) // language and version
+	if language := header.take(1); len(language) == 1 && int(language[0]) < len(languages) {
+		c.Language = languages[language[0]]
+	}
+	c.Version = int32(header.uint16())
 	c.Opaque = header.int32()
 	c.Flag = header.int32()
 	c.Remark = header.longBytes()

@@ -20,6 +20,16 @@ const IdleTimeout = 120 * time.Second
 // malformed frame, a failed read, silence for idleTimeout, or the end of ctx.
 // Whoever ends ctx must then interrupt the read in progress.
 func ReadRequests(ctx context.Context, conn net.Conn, idleTimeout time.Duration, handle func(*Command) error, flush func() error) error {
+	return ReadFrames(ctx, conn, idleTimeout, func(cmd *Command) error {
+		if cmd.IsResponse() {
+			return nil
+		}
+		return handle(cmd)
+	}, flush)
+}
+
+// ReadFrames is ReadRequests for a server that asks questions too: handle also gets the responses.
+func ReadFrames(ctx context.Context, conn net.Conn, idleTimeout time.Duration, handle func(*Command) error, flush func() error) error {
 	r := NewReader(conn)
 	for {
 		// In this order, a new deadline cannot hide an interruption.
@@ -28,20 +38,17 @@ func ReadRequests(ctx context.Context, conn net.Conn, idleTimeout time.Duration,
 			return err
 		}
 		readErr := r.Fill()
-		if err := cmp.Or(handleRequests(r, handle), flush(), readErr); err != nil {
+		if err := cmp.Or(handleFrames(r, handle), flush(), readErr); err != nil {
 			return err
 		}
 	}
 }
 
-func handleRequests(r *Reader, handle func(*Command) error) error {
+func handleFrames(r *Reader, handle func(*Command) error) error {
 	for {
 		cmd, err := r.Next()
 		if cmd == nil {
 			return err
-		}
-		if cmd.IsResponse() {
-			continue // servers send only one-way requests
 		}
 		if err := handle(cmd); err != nil {
 			return err

@@ -78,9 +78,35 @@ type Field struct{ Name, Value []byte }
 // Command is a decoded frame. Its slices point into the bytes it came from.
 type Command struct {
 	Header
-	Remark []byte
-	Fields []Field
-	Body   []byte
+	// Language and Version are the sender's: the name of one, and an ordinal like the constant Version.
+	Language []byte
+	Version  int32
+	Remark   []byte
+	Fields   []Field
+	Body     []byte
+}
+
+// Clone returns a copy that owns its bytes.
+func (c *Command) Clone() *Command {
+	buf := make([]byte, 0, c.Bytes())
+	own := func(b []byte) []byte {
+		buf = append(buf, b...)
+		return buf[len(buf)-len(b) : len(buf) : len(buf)]
+	}
+	clone := &Command{Header: c.Header, Language: own(c.Language), Version: c.Version, Remark: own(c.Remark), Body: own(c.Body)}
+	for _, f := range c.Fields {
+		clone.Fields = append(clone.Fields, Field{own(f.Name), own(f.Value)})
+	}
+	return clone
+}
+
+// Bytes returns how much text and body the command holds.
+func (c *Command) Bytes() int {
+	n := len(c.Language) + len(c.Remark) + len(c.Body)
+	for _, f := range c.Fields {
+		n += len(f.Name) + len(f.Value)
+	}
+	return n
 }
 
 // frameBytes returns the size of the frame that starts b, or 0 if b is too

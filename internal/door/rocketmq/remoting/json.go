@@ -25,6 +25,12 @@ func (c *Command) decodeJSON(b []byte) error {
 			c.Opaque = s.int32()
 		case "flag":
 			c.Flag = s.int32()
+		case "language":
+			c.Language = s.scalar()
+		case "version":
+			// It is only ever shown, so no spelling of it is worth a refusal.
+			version, _ := parseInt(s.scalar())
+			c.Version = int32(version)
 		case "remark":
 			c.Remark = s.scalar()
 		case "extFields":

@@ -21,6 +21,10 @@ const (
 	MaskTransaction = 0xC
 	MaskCodec       = 0x700
 
+	FlagPrepared   = 0x4
+	FlagCommitted  = 0x8
+	FlagRolledBack = 0xC
+
 	CodecLZ4       = 0x100
 	CodecZstandard = 0x200
 	CodecZlib      = 0x300 // which no codec bits mean too
@@ -29,11 +33,15 @@ const (
 	flagStoreHostV6 = 0x20
 )
 
-const storedMagic = 0xDAA320A7
+const (
+	storedMagic = 0xDAA320A7
+	// longTopicMagic marks a topic with an int16 length. Only 5.x clients can read that.
+	longTopicMagic = 0xDAA320AB
+)
 
 // StoredMessage is a message as a pull returns it.
 type StoredMessage struct {
-	Topic          string // at most MaxTopicBytes
+	Topic          string
 	QueueID        int32
 	QueueOffset    int64
 	Handle         int64 // upstream's commitLogOffset
@@ -62,8 +70,11 @@ func (m *StoredMessage) Append(dst []byte) []byte {
 	if isIPv6(m.StoreHost) {
 		sysFlag |= flagStoreHostV6
 	}
-	start := len(dst)
-	dst = binary.BigEndian.AppendUint32(appendInt32(dst, 0), storedMagic)
+	start, magic := len(dst), uint32(storedMagic)
+	if len(m.Topic) > MaxTopicBytes {
+		magic = longTopicMagic
+	}
+	dst = binary.BigEndian.AppendUint32(appendInt32(dst, 0), magic)
 	dst = binary.BigEndian.AppendUint32(dst, crc32.ChecksumIEEE(m.Body)&math.MaxInt32)
 	dst = appendInt32(appendInt32(dst, m.QueueID), m.Flag)
 	dst = appendInt64(appendInt64(dst, m.QueueOffset), m.Handle)
@@ -72,7 +83,11 @@ func (m *StoredMessage) Append(dst []byte) []byte {
 	dst = appendHost(appendInt64(dst, m.StoreMillis), m.StoreHost)
 	dst = appendInt64(appendInt32(dst, m.ReconsumeTimes), 0)
 	dst = appendLongBytes(dst, m.Body)
-	dst = append(append(dst, byte(len(m.Topic))), m.Topic...)
+	if magic == longTopicMagic {
+		dst = appendShortBytes(dst, m.Topic)
+	} else {
+		dst = append(append(dst, byte(len(m.Topic))), m.Topic...)
+	}
 	dst = appendShortBytes(dst, m.Properties)
 	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start))
 	return dst

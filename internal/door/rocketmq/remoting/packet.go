@@ -1,6 +1,9 @@
 package remoting
 
-import "context"
+import (
+	"bytes"
+	"context"
+)
 
 // A Packet is a request or response that owns its contents, for the paths where clarity counts for more
 // than speed.
@@ -9,6 +12,15 @@ type Packet struct {
 	Remark string
 	Fields map[string]string
 	Body   []byte
+}
+
+// Packet returns a copy of the command.
+func (c *Command) Packet() Packet {
+	p := Packet{Code: c.Code, Remark: string(c.Remark), Fields: make(map[string]string, len(c.Fields)), Body: bytes.Clone(c.Body)}
+	for _, f := range c.Fields {
+		p.Fields[string(f.Name)] = string(f.Value)
+	}
+	return p
 }
 
 // Append appends the packet as a frame. Of h, all but the code is used.

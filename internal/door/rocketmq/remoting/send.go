@@ -1,6 +1,6 @@
 package remoting
 
-// Send is a request to store messages, in any of its three forms.
+// Send is a request to store messages, in any of its forms.
 type Send struct {
 	Topic          []byte
 	DefaultQueues  int32 // for a topic that the send creates
@@ -10,26 +10,28 @@ type Send struct {
 	Flag           int32
 	Properties     []byte
 	ReconsumeTimes int32
-	Batch          bool // Body is a run of batch items
-	Body           []byte
+	// MaxReconsumeTimes is negative if the request has none.
+	MaxReconsumeTimes int32
+	Batch             bool // Body is a run of batch items
+	Body              []byte
 }
 
 type sendFieldNames struct {
-	topic, defaultQueues, queueID, sysFlag, bornMillis, flag, properties, reconsumeTimes, batch string
+	topic, defaultQueues, queueID, sysFlag, bornMillis, flag, properties, reconsumeTimes, maxReconsumeTimes, batch string
 }
 
 var (
 	longSendFields = sendFieldNames{
-		"topic", "defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "batch",
+		"topic", "defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "maxReconsumeTimes", "batch",
 	}
-	shortSendFields = sendFieldNames{"b", "d", "e", "f", "g", "h", "i", "j", "m"}
+	shortSendFields = sendFieldNames{"b", "d", "e", "f", "g", "h", "i", "j", "l", "m"}
 )
 
-// Send reads c as a SendMessage, SendMessageV2 or SendBatchMessage request.
+// Send reads c as a request to send a message, a batch or a reply.
 // The result points into the same bytes as c.
 func (c *Command) Send() (Send, error) {
 	names := &shortSendFields
-	if c.Code == SendMessage {
+	if c.Code == SendMessage || c.Code == SendReplyMessage {
 		names = &longSendFields
 	}
 	args := c.Args()
@@ -44,6 +46,9 @@ func (c *Command) Send() (Send, error) {
 		ReconsumeTimes: args.OptionalInt32(names.reconsumeTimes),
 		Batch:          c.Code == SendBatchMessage || string(c.Field(names.batch)) == "true",
 		Body:           c.Body,
+	}
+	if send.MaxReconsumeTimes = -1; c.Field(names.maxReconsumeTimes) != nil {
+		send.MaxReconsumeTimes = args.Int32(names.maxReconsumeTimes)
 	}
 	return send, args.Err()
 }

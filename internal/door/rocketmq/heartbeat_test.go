@@ -2,12 +2,9 @@ package rocketmq
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
@@ -65,59 +62,24 @@ func TestRefusedHeartbeats(t *testing.T) {
 	} {
 		expectRefused(t, c.Call(remoting.HeartBeat, nil, body), remoting.InvalidParameter, remark)
 	}
-	sql := `{"subscriptionData":{"expressionType":"SQL92","subString":"a > 1"}}`
+	sql := `{"subscriptionData":{"expressionType":"SQL92","subString":"a >"}}`
 	expectRefused(t, c.Call(remoting.CheckClientConfig, nil, sql), remoting.SubscriptionParseFailed, "SQL92")
 
 	var groups []string
-	for i := range maxGroupsPerConn + 1 {
+	for i := range 1025 {
 		groups = append(groups, "G"+strconv.Itoa(i))
 	}
 	expectRefused(t, c.heartbeat("a", subscriptionData{}, groups...), remoting.SystemError, "1024 groups")
-}
-
-type quietPeer string
-
-func (quietPeer) notifyGroupChanged(string) {}
-
-func renewAs(ms *membership, id string, bytes int) error {
-	return ms.renew(quietPeer(id), id, map[string]*member{"G": {group: "G", clientID: id, bytes: bytes}})
-}
-
-func TestMembershipEndsWithoutHeartbeats(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ms := newMembership(remoting.IdleTimeout)
-		_ = renewAs(ms, "silent", 1)
-		for range 3 {
-			_ = renewAs(ms, "alive", 1)
-			time.Sleep(remoting.IdleTimeout * 2 / 5)
-		}
-		if got := ms.clientIDs("G"); !slices.Equal(got, []string{"alive"}) {
-			t.Errorf("members: %v", got)
-		}
-		time.Sleep(remoting.IdleTimeout)
-		expectEqual(t, "state left", ms.clientIDs("G") == nil && len(ms.byGroup)+len(ms.byPeer)+ms.count+ms.bytes == 0, true)
-	})
-}
-
-func TestMembershipIsBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ms := newMembership(remoting.IdleTimeout)
-		expectEqual(t, "too large refused", renewAs(ms, "large", maxSubscriptionBytes+1) != nil, true)
-		for i := range maxMembersPerGroup + 1 {
-			expectEqual(t, "refused", renewAs(ms, strconv.Itoa(i), 1) != nil, i == maxMembersPerGroup)
-		}
-		expectEqual(t, "renewal in a full group", renewAs(ms, "0", 1), nil)
-	})
 }
 
 func TestOneConnectionCannotUseUpTheRoomForSubscriptions(t *testing.T) {
 	h := start(t)
 	greedy := h.dial()
 	// Each size is tried until it is refused, which leaves no room for a smaller one.
-	for id, topics := 0, 1<<17; topics > 0; id++ {
-		body := fmt.Sprintf(`{"clientID":"%d","consumerDataSet":[{"groupName":"g%[1]d","subscriptionDataSet":[%s{}]}]}`, id, strings.Repeat("{},", topics-1))
+	for id, size := 0, 1<<19; size > 0; id++ {
+		body := fmt.Sprintf(`{"clientID":"%d","consumerDataSet":[{"groupName":"g%[1]d","subscriptionDataSet":[{"topic":%q}]}]}`, id, strings.Repeat("t", size))
 		if greedy.Call(remoting.HeartBeat, nil, body).Code != remoting.Success {
-			topics /= 2
+			size /= 2
 		}
 	}
 	h.dial().heartbeat("modest", subscriptionData{}, "G").Expect(t, remoting.Success)

@@ -1,0 +1,68 @@
+package rocketmq
+
+import (
+	"errors"
+	"slices"
+
+	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
+	"example.com/tribus/internal/door/rocketmq/remoting"
+	"example.com/tribus/internal/message"
+)
+
+// joinProducers lets the sender of a half message be asked about it before its first heartbeat, which
+// may be 30 seconds away. If there is no room, that heartbeat is told so.
+func (c *conn) joinProducers(cmd *remoting.Command, group []byte) {
+	if producers := c.server.model.Producers; len(group) <= maxProducerGroupBytes && producers.Member(c, string(group)) == nil {
+		m := c.newMember(cmd, string(group))
+		m.ClientID = m.Address
+		_ = producers.Join(m)
+	}
+}
+
+func (c *conn) endTransaction(cmd *remoting.Command) error {
+	args := cmd.Args()
+	group, half, verdict := args.Bytes("producerGroup"), args.Int64("commitLogOffset"), args.Int32("commitOrRollback")
+	switch {
+	case args.Err() != nil:
+		return model.Invalid(args.Err())
+	case verdict == 0:
+		// The producer does not know yet, and will be asked again.
+		c.answer(cmd.Header, nil)
+		return nil
+	case verdict != remoting.FlagCommitted && verdict != remoting.FlagRolledBack:
+		return model.Refuse(remoting.InvalidParameter, "commitOrRollback is %d, which is not 0, 8 or 12", verdict)
+	}
+	cm := c.commits.current()
+	request := awaitedRequest{header: cmd.Header, first: cm.batch.Len()}
+	request.refused = c.server.model.EndTransaction(cm.batch, broker.Handle(half), string(group), verdict == remoting.FlagCommitted)
+	// A second verdict is no fault: a question may cross with the first.
+	if request.refused != nil && !errors.Is(request.refused, broker.ErrNoMessage) {
+		return request.refused
+	}
+	cm.await(request)
+	return nil
+}
+
+// CheckTransaction implements model.Peer.
+func (c *conn) CheckTransaction(half model.Half) bool {
+	if c.out.Congested() {
+		return false
+	}
+	m, err := model.Stored(half.Topic.Name(), half.Record, half.Handle, c.storeHost, slices.Clone(c.server.clusterProperty))
+	if err != nil {
+		return false
+	}
+	m.SysFlag = m.SysFlag&^remoting.MaskTransaction | remoting.FlagPrepared
+	key, _ := half.Record.Get(message.UniqueKey)
+	f := remoting.StartFrame(nil, remoting.OneWayRequest(remoting.CheckTransactionState, remoting.JSON), "")
+	f.Text("topic", m.Topic)
+	f.Text("bname", c.server.model.BrokerName)
+	f.Int("commitLogOffset", m.Handle)
+	f.Int("tranStateTableOffset", m.QueueOffset)
+	f.Bytes("msgId", key)
+	f.Bytes("transactionId", key)
+	f.Bytes("offsetMsgId", remoting.AppendOffsetID(nil, c.storeHost, m.Handle))
+	c.write(f.Finish(m.Append(nil)))
+	return true
+}
