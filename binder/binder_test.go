@@ -1,10 +1,12 @@
 package binder
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -37,4 +39,18 @@ func TestRequireNamesOnlyWhatIsMissing(t *testing.T) {
 	if !errors.Is(err, errors.ErrUnsupported) || !strings.HasSuffix(err.Error(), "lacks order, transactions") {
 		t.Fatalf("got %v", err)
 	}
+}
+
+func TestGatherWaitsForMoreUntilFlushed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		flush := make(chan struct{})
+		handler := Gather(2, time.Hour, flush, func(_ context.Context, _ []*Delivery, outcomes []error) { outcomes[0] = ErrHandedBack })
+		time.AfterFunc(90*time.Minute, func() { close(flush) })
+		for _, want := range []time.Duration{time.Hour, 30 * time.Minute, 0} {
+			start := time.Now()
+			if err := handler(t.Context(), &Delivery{}); !errors.Is(err, ErrHandedBack) || time.Since(start) != want {
+				t.Errorf("got %v after %v, want a wait of %v", err, time.Since(start), want)
+			}
+		}
+	})
 }

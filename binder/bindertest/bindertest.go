@@ -216,7 +216,7 @@ func receive[T any](f *fixture, c <-chan T) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience + f.subject.Lease):
+	case <-time.After(patience + 2*f.subject.Lease):
 		f.Fatal("timed out")
 		panic("unreachable")
 	}

@@ -289,3 +289,21 @@ func TestTopicMadeBesideACapturingStreamIsRead(t *testing.T) {
 		r.expect(got, "by name")
 	})
 }
+
+func TestVerdictsShareSyncs(t *testing.T) {
+	withRig(t, func(r *rig) {
+		const backlog = 100
+		for range backlog {
+			r.publish("orders", text("order"))
+		}
+		before := r.broker.Stats().Syncs
+		got := r.consume("orders")
+		time.Sleep(time.Second)
+		state, err := r.broker.Topic("orders").Groups("binder")[0].State()
+		r.must(err)
+		// One makes the group, and one has every lease and acknowledgement.
+		if syncs := r.broker.Stats().Syncs - before; len(got) != backlog || state.InFlight != 0 || syncs != 2 {
+			r.Errorf("%d deliveries took %d syncs, and left %+v", len(got), syncs, state)
+		}
+	})
+}

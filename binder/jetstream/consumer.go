@@ -36,19 +36,25 @@ type consumer struct {
 
 	// mu also keeps a renewal from following a verdict, whose delay it would undo.
 	mu       sync.Mutex
-	held     map[uint64]js.Msg          // by sequence in the stream
+	held     map[string]js.Msg          // by id
 	handlers *running.Pool[heldMessage] // nil once nothing more is taken
 }
 
 type heldMessage struct {
 	js.Msg
 	about *js.MsgMetadata
+	id    string
+}
+
+// messageID includes the time, since a stream that is deleted and made again uses the same sequences.
+func messageID(about *js.MsgMetadata) string {
+	return about.Stream + "-" + strconv.FormatInt(about.Timestamp.UnixNano(), 36) + "-" + strconv.FormatUint(about.Sequence.Stream, 10)
 }
 
 func newConsumer(b *Binder, config binder.ConsumerConfig, first *durable, handler binder.Handler) *consumer {
 	c := &consumer{
 		binder: b, logger: b.logger.With("topic", config.Destination, "consumer", first.info.Name), config: config, handler: handler,
-		concurrency: 1, freed: make(chan struct{}, 1), held: make(map[uint64]js.Msg),
+		concurrency: 1, freed: make(chan struct{}, 1), held: make(map[string]js.Msg),
 	}
 	if b.settings.parallel {
 		c.concurrency = running.Concurrency(config)
@@ -113,23 +119,20 @@ func (c *consumer) receive(msg js.Msg) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch seq := about.Sequence.Stream; {
-	case c.held[seq] != nil:
+	switch id := messageID(about); {
+	case c.held[id] != nil:
 		// Its lease lapsed while the server was away. The running handler's verdict will do.
 	case c.handlers == nil:
 		_ = msg.Nak() // If this is lost, the lease runs out instead.
-	case c.handlers.Add(heldMessage{msg, about}):
-		c.held[seq] = msg
+	case c.handlers.Add(heldMessage{msg, about, id}):
+		c.held[id] = msg
 	}
 }
 
 func (c *consumer) handle(msg heldMessage) {
 	attempt, err := int(msg.about.NumDelivered), binder.ErrHandedBack
 	if c.taking.Err() == nil {
-		d := binder.Delivery{
-			Destination: msg.Subject(), ID: msg.about.Stream + "-" + strconv.FormatUint(msg.about.Sequence.Stream, 10),
-			Time: msg.about.Timestamp, Attempt: attempt,
-		}
+		d := binder.Delivery{Destination: msg.Subject(), ID: msg.id, Time: msg.about.Timestamp, Attempt: attempt}
 		if len(msg.Data()) > 0 {
 			d.Body = msg.Data()
 		}
@@ -139,7 +142,7 @@ func (c *consumer) handle(msg heldMessage) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.held, msg.about.Sequence.Stream)
+	delete(c.held, msg.id)
 	// If a verdict is lost, the lease runs out and the message comes again.
 	if err == nil {
 		_ = msg.Ack()

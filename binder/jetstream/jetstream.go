@@ -54,8 +54,11 @@ func New(ctx context.Context, metadata map[string]string, logger *slog.Logger) (
 func connect(s *settings, logger *slog.Logger) (_ *Binder, err error) {
 	b := &Binder{settings: s, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
 	if b.conn, err = nats.Connect(s.url, append(s.connect, b.connectOptions()...)...); err != nil {
-		// The URL may hold a password, and a parser's error repeats it.
-		return nil, fmt.Errorf("cannot connect to natsURL: %w", withoutURL(err))
+		if _, malformed := errors.AsType[*url.Error](err); malformed {
+			// The parser's error quotes the URL or a part of it, which may be a password.
+			return nil, errors.New("natsURL is not a URL; a password in it must be percent-encoded")
+		}
+		return nil, fmt.Errorf("cannot connect to natsURL: %w", err)
 	}
 	timeout := js.WithPublishAsyncTimeout(requestTimeout)
 	switch {
@@ -71,13 +74,6 @@ func connect(s *settings, logger *slog.Logger) (_ *Binder, err error) {
 		return nil, err
 	}
 	return b, nil
-}
-
-func withoutURL(err error) error {
-	if parse, ok := errors.AsType[*url.Error](err); ok {
-		return parse.Err
-	}
-	return err
 }
 
 func (b *Binder) connectOptions() []nats.Option {

@@ -236,12 +236,13 @@ func (r *refusal) Error() string { return r.text }
 
 func (r *refusal) Is(target error) bool { return r.unsupported && target == errors.ErrUnsupported }
 
+func clip(reason string) string { return reason[:min(len(reason), maxErrorBytes)] }
+
 func appendResult(dst []byte, errs []error) []byte {
 	dst = varint.Append(dst, len(errs))
 	for _, err := range errs {
 		if dst = varint.AppendBool(dst, err != nil); err != nil {
-			text := err.Error()
-			dst = varint.AppendBool(varint.AppendBytes(dst, text[:min(len(text), maxErrorBytes)]), errors.Is(err, errors.ErrUnsupported))
+			dst = varint.AppendBool(varint.AppendBytes(dst, clip(err.Error())), errors.Is(err, errors.ErrUnsupported))
 		}
 	}
 	return dst
@@ -252,7 +253,7 @@ func (f *frame) result() (running.Outcomes, error) {
 	count := f.count(maxRequestMessages)
 	for i := range count {
 		if f.fields.Bool() {
-			errs.Set(i, count, &refusal{f.text(), f.fields.Bool()})
+			errs.Set(i, count, &refusal{clip(f.text()), f.fields.Bool()})
 		}
 	}
 	return errs, f.end()
