@@ -40,6 +40,8 @@ type Server struct {
 	logger        *slog.Logger
 	advertiseHost string
 	grpc          *grpc.Server
+	receipts      *model.Receipts
+	sessions      sessions
 
 	// stopping ends the calls that only wait, and aborted closes every connection.
 	stopping, aborted context.Context
@@ -63,6 +65,8 @@ func New(o Options) (*Server, error) {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
 	)
+	s.receipts = o.Model.NewReceipts()
+	s.grpc.RegisterService(s.service(), nil)
 	return s, nil
 }
 
@@ -81,6 +85,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.abort()
 	inTime := context.AfterFunc(ctx, s.abort)
 	s.grpc.GracefulStop()
+	s.receipts.Close()
 	if !inTime() {
 		return ctx.Err()
 	}

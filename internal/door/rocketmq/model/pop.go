@@ -19,6 +19,8 @@ type Pop struct {
 	Invisible             time.Duration
 	// FromFirst starts a new group at the topic's oldest message. Orderly is as if the group's settings said so.
 	FromFirst, Orderly bool
+	// AwaitTopic treats a topic that does not exist yet as an empty one.
+	AwaitTopic bool
 }
 
 // declinedWait is how soon a pop looks again after it has left a message for another member.
@@ -31,12 +33,11 @@ const declinedWait = time.Second
 // The caller answers for the messages with the group's Ack, ExtendBy and Terminate, by their sequences.
 func (m *Model) Pop(ctx context.Context, p Pop, visit func(*broker.Delivery) error) (*broker.Group, error) {
 	g, err := m.leasesFor(&p)
-	if err != nil {
-		return nil, err
+	if g == nil && err == nil && m.awaitTopic(ctx, p.Topic) {
+		g, err = m.leasesFor(&p)
 	}
-	if g == nil {
-		<-ctx.Done()
-		return nil, nil
+	if g == nil || err != nil {
+		return nil, err
 	}
 	turns, leave := m.poppers.join(g)
 	defer leave()
@@ -60,6 +61,21 @@ func (m *Model) Pop(ctx context.Context, p Pop, visit func(*broker.Delivery) err
 	return g, nil
 }
 
+// awaitTopic reports whether a topic was stored before ctx ended.
+func (m *Model) awaitTopic(ctx context.Context, name string) bool {
+	waiting, stored := context.WithCancel(ctx)
+	defer stored()
+	defer m.Broker.Listen(broker.Listener{TopicChanged: func(t *broker.Topic) {
+		if t.Name() == name && isVisible(t) {
+			stored()
+		}
+	}})()
+	if t, _ := m.Topic(name); t.Stored == nil {
+		<-waiting.Done()
+	}
+	return ctx.Err() == nil
+}
+
 // handout is one Pop's progress.
 type handout struct {
 	Pop
@@ -73,26 +89,31 @@ type handout struct {
 	others []*filter.Filter
 	// full means that the next message did not fit, and declined that it is for another member.
 	full, declined bool
-	err            error
+	// lastAttempt means that a message that was leased will not be again.
+	lastAttempt bool
+	err         error
 }
 
 // gather returns once it has some messages, has declined one, or ctx has ended.
 func (h *handout) gather(ctx context.Context) error {
-	// A filter that matches little may take this many more looks to fill the request.
-	const maxLooks = 64
+	// A filter that matches little makes each look longer, since a look may cost a sync. Once there is
+	// something to return, or no time left, only so many more are taken.
+	const maxLookAhead, maxLastLooks = 1024, 16
 	h.declined = false
-	for looks := 0; ; looks++ {
-		room := h.MaxMessages - len(h.leased)
+	for ahead, lastLooks := 0, 0; ; {
+		limit := h.MaxMessages - len(h.leased) + ahead
 		h.others = nil
-		taken, err := h.group.Take(room, h.offer)
+		taken, err := h.group.Take(limit, h.offer)
+		ahead = min(2*len(h.skipped), maxLookAhead)
 		h.skip()
-		if err = errors.Join(err, h.err); err != nil || h.full || h.declined {
+		if err = errors.Join(err, h.err); err != nil || h.full || h.declined || len(h.leased) >= h.MaxMessages {
 			return err
 		}
-		if len(h.leased) > 0 && (taken < room || len(h.leased) == h.MaxMessages || looks >= maxLooks) || ctx.Err() != nil && (taken < room || looks >= maxLooks) {
-			return nil
-		}
-		if taken < room && !h.await(ctx) {
+		if len(h.leased) > 0 || ctx.Err() != nil {
+			if lastLooks++; taken < limit || lastLooks > maxLastLooks {
+				return nil
+			}
+		} else if taken < limit && !h.await(ctx) {
 			return nil
 		}
 	}
@@ -116,7 +137,7 @@ func (h *handout) offer(d *broker.Delivery) bool {
 		}
 		return !h.declined
 	}
-	if h.bytes += len(d.Header) + len(d.Body); len(h.leased) > 0 && h.bytes > h.MaxBytes {
+	if h.bytes += len(d.Header) + len(d.Body); len(h.leased) > 0 && h.bytes > h.MaxBytes || len(h.leased) >= h.MaxMessages {
 		h.full = true
 		return false
 	}
@@ -124,6 +145,7 @@ func (h *handout) offer(d *broker.Delivery) bool {
 		return false
 	}
 	h.leased = append(h.leased, d.Seq)
+	h.lastAttempt = h.lastAttempt || d.Attempt >= h.group.Config().MaxAttempts
 	return true
 }
 
@@ -158,6 +180,10 @@ func (h *handout) skip() {
 }
 
 func (h *handout) commit() error {
+	if h.lastAttempt {
+		// If this fails, the broker holds the dead letter until it can make the topic itself.
+		_ = h.model.ensureDeadLetterTopic(h.group)
+	}
 	batch := h.model.Broker.NewBatch()
 	for _, seq := range h.leased {
 		batch.ExtendBy(h.group, seq, h.Invisible)

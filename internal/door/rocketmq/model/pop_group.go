@@ -25,9 +25,26 @@ func (m *Model) Leases(topic, group string) *broker.Group {
 	return t.leases(group)
 }
 
+// TopicOrProspect is Topic, but shows a topic that a send would make as one empty queue.
+func (m *Model) TopicOrProspect(name string) (Topic, error) {
+	if t, err := m.Topic(name); err == nil {
+		return t, nil
+	}
+	return Topic{Name: name, WriteQueues: 1, TopicSettings: TopicSettings{ReadQueues: 1, Perm: PermRead | PermWrite}}, CheckTopicName(name)
+}
+
+// ensureDeadLetterTopic gives that topic its one queue, before the broker makes it with the default number.
+func (m *Model) ensureDeadLetterTopic(g *broker.Group) error {
+	_, err := m.EnsureTopic(g.Config().DeadLetterTopic, 1)
+	return err
+}
+
 // leasesFor makes the group that a pop needs, or brings it up to date. An empty topic that is not stored has none.
 func (m *Model) leasesFor(p *Pop) (*broker.Group, error) {
 	t, err := m.Topic(p.Topic)
+	if p.AwaitTopic {
+		t, err = m.TopicOrProspect(p.Topic)
+	}
 	if err = cmp.Or(err, CheckGroupName(p.Group)); err != nil {
 		return nil, err
 	}
