@@ -33,7 +33,7 @@ var errLongName = fmt.Errorf("a destination or group is longer than %d bytes", m
 // While the broker is away a call waits three seconds for it, and consumers wait
 // for as long as it takes.
 type Binder struct {
-	address   string
+	locate    func(context.Context) (string, error)
 	dial      dialer
 	logger    *slog.Logger
 	consumers running.Consumers
@@ -46,6 +46,7 @@ type Binder struct {
 
 // A state is the outcome of the latest attempt to connect.
 type state struct {
+	address  string   // empty if the broker was not located
 	session  *session // nil if there is none
 	err      error    // why not
 	outdated chan struct{}
@@ -54,13 +55,17 @@ type state struct {
 // New returns a binder for the broker whose admin port is at address, a host and
 // port. The logger may be nil.
 func New(address string, logger *slog.Logger) *Binder {
-	return newBinder(address, logger, func(ctx context.Context) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	})
+	return NewLocating(func(context.Context) (string, error) { return address, nil }, logger)
 }
 
-func newBinder(address string, logger *slog.Logger, dial dialer) *Binder {
-	b := &Binder{address: address, dial: dial, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)).With("broker", address)}
+// NewLocating is [New] for a broker that may move. It calls locate before each
+// attempt to connect, with a context that ends when the binder is closed.
+func NewLocating(locate func(context.Context) (address string, err error), logger *slog.Logger) *Binder {
+	return newBinder(locate, new(net.Dialer).DialContext, logger)
+}
+
+func newBinder(locate func(context.Context) (string, error), dial dialer, logger *slog.Logger) *Binder {
+	b := &Binder{locate: locate, dial: dial, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
 	b.open, b.shut = context.WithCancel(context.Background())
 	b.state.Store(&state{err: errors.New("it has not answered yet"), outdated: make(chan struct{})})
 	b.connecting.Go(b.stayConnected)
@@ -69,30 +74,37 @@ func newBinder(address string, logger *slog.Logger, dial dialer) *Binder {
 
 func (b *Binder) stayConnected() {
 	for failures, lost := 1, false; b.open.Err() == nil; failures++ {
-		s, err := connect(b.open, b.dial, b.address)
+		var s *session
+		address, err := b.locate(b.open)
+		if err == nil {
+			s, err = connect(b.open, b.dial, address)
+		}
 		if err == nil {
 			if lost {
-				b.logger.Info("connected to the broker again")
+				b.logger.Info("connected to the broker again", "broker", address)
 			}
-			b.setState(s, nil)
+			b.setState(address, s, nil)
 			if err = s.serve(b.open); b.open.Err() == nil {
-				b.logger.Warn("lost the broker; connecting again", "error", err)
+				b.logger.Warn("lost the broker; connecting again", "broker", address, "error", err)
 			}
 			failures, lost = 1, true
 		}
-		b.setState(nil, err)
+		b.setState(address, nil, err)
 		running.Sleep(b.open, retryBackoff.Delay(failures))
 	}
 }
 
-func (b *Binder) setState(s *session, err error) {
-	close(b.state.Swap(&state{s, err, make(chan struct{})}).outdated)
+func (b *Binder) setState(address string, s *session, err error) {
+	close(b.state.Swap(&state{address, s, err, make(chan struct{})}).outdated)
 }
 
 func (s *state) connected() bool { return s.session != nil && s.session.link.alive.Err() == nil }
 
-func (b *Binder) unreachable(s *state) error {
-	return fmt.Errorf("%w at %s: %w", ErrUnreachable, b.address, cmp.Or(s.err, errLost))
+func (s *state) unreachable() error {
+	if s.address == "" {
+		return fmt.Errorf("%w: %w", ErrUnreachable, s.err)
+	}
+	return fmt.Errorf("%w at %s: %w", ErrUnreachable, s.address, cmp.Or(s.err, errLost))
 }
 
 // Ping returns nil if the broker is connected, or if the next attempt connects.
@@ -108,7 +120,7 @@ func (b *Binder) Ping(ctx context.Context) error {
 		return binder.ErrClosed
 	}
 	if s = b.state.Load(); !s.connected() {
-		return b.unreachable(s)
+		return s.unreachable()
 	}
 	return nil
 }

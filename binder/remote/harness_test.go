@@ -90,9 +90,11 @@ type client struct {
 	*Binder
 	t    *testing.T
 	conn atomic.Pointer[faultyConn]
-	// isolated refuses new connections.
+	// isolated keeps it from finding the broker again.
 	isolated atomic.Bool
 }
+
+var errIsolated = errors.New("no broker is in sight")
 
 // A faultyConn that is muted loses what is written.
 type faultyConn struct {
@@ -110,10 +112,13 @@ func (c *faultyConn) Write(p []byte) (int, error) {
 
 func (n *node) newClient() *client {
 	c := &client{t: n.T}
-	c.Binder = newBinder("broker:8222", nil, func(ctx context.Context) (net.Conn, error) {
+	locate := func(context.Context) (string, error) {
 		if c.isolated.Load() {
-			return nil, errors.New("no route")
+			return "", errIsolated
 		}
+		return "broker:8222", nil
+	}
+	c.Binder = newBinder(locate, func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := n.listener.Load().DialContext(ctx)
 		if err != nil {
 			return nil, err
@@ -121,7 +126,7 @@ func (n *node) newClient() *client {
 		faulty := &faultyConn{Conn: conn}
 		c.conn.Store(faulty)
 		return faulty, nil
-	})
+	}, nil)
 	n.Cleanup(func() { _ = c.Close(n.Context()) })
 	return c
 }

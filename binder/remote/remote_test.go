@@ -34,6 +34,14 @@ func TestMessagesOfADeadClientAreHandedOnAtOnce(t *testing.T) {
 		dying.isolated.Store(true)
 		dying.conn.Load().Close()
 		n.expect(inherited, promptly, "order", 2)
+
+		time.Sleep(time.Second)
+		if err := dying.Ping(n.Context()); !errors.Is(err, ErrUnreachable) || !errors.Is(err, errIsolated) {
+			n.Errorf("Ping returned %v", err)
+		}
+		dying.isolated.Store(false)
+		time.Sleep(time.Second)
+		check(n, dying.Ping(n.Context()))
 	})
 }
 

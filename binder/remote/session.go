@@ -33,12 +33,12 @@ type session struct {
 	subscriptions map[uint64]*subscription
 }
 
-type dialer func(context.Context) (net.Conn, error)
+type dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 func connect(ctx context.Context, dial dialer, address string) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := dial(ctx)
+	conn, err := dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
