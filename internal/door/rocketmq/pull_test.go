@@ -39,7 +39,7 @@ func TestRefusedPulls(t *testing.T) {
 	expectRefused(t, c.pull(fields{"consumerGroup": "a b"}), remoting.InvalidParameter, "group")
 	expectRefused(t, c.pull(fields{"expressionType": "SQL92", "subscription": "a >"}), remoting.SubscriptionParseFailed, "SQL92")
 	expectRefused(t, c.pull(fields{"sysFlag": pullHasClassFilter}), remoting.SubscriptionParseFailed, "class")
-	expectRefused(t, c.pull(fields{"subscription": strings.Repeat("a", 4097)}), remoting.SubscriptionParseFailed, "4096")
+	expectRefused(t, c.pull(fields{"subscription": strings.Repeat("a", 32769)}), remoting.SubscriptionParseFailed, "32768")
 }
 
 func TestParkedPullWakesForAMatch(t *testing.T) {

@@ -10,7 +10,9 @@ import (
 )
 
 const (
-	maxExpressionBytes = 4 << 10
+	// maxExpressionBytes has room for the longest tag.
+	maxExpressionBytes = 32 << 10
+	typeSQL            = "SQL92"
 	propertyTags       = "TAGS"
 )
 
@@ -18,15 +20,24 @@ const (
 type Filter struct {
 	// tags are compared as text, since clients disagree about their hash codes.
 	tags []string
+	// condition is nil for a tag filter.
+	condition evaluator
+	spelling  string
 }
 
 // Parse returns the filter that an expression of a type stands for. No type means TAG.
 func Parse(expressionType, expression string) (*Filter, error) {
 	switch {
-	case expressionType != "" && expressionType != "TAG":
-		return nil, fmt.Errorf("%.16s filters are not supported", expressionType)
 	case len(expression) > maxExpressionBytes:
 		return nil, fmt.Errorf("a filter may be at most %d bytes long", maxExpressionBytes)
+	case expressionType == typeSQL:
+		f, err := parseSQL(expression)
+		if err != nil {
+			return nil, fmt.Errorf("the SQL92 filter %.64q is invalid: %w", expression, err)
+		}
+		return f, nil
+	case expressionType != "" && expressionType != "TAG":
+		return nil, fmt.Errorf("%.16q filters are not supported: use TAG or SQL92", expressionType)
 	case expression == "*":
 		return nil, nil
 	}
@@ -41,7 +52,7 @@ func Parse(expressionType, expression string) (*Filter, error) {
 	if len(tags) == 0 {
 		return nil, nil
 	}
-	return &Filter{tags: slices.Clone(tags)}, nil
+	return &Filter{tags: slices.Clone(tags), spelling: strings.Join(tags, " || ")}, nil
 }
 
 // String is the same for two filters that differ only in how they were spelled.
@@ -49,13 +60,17 @@ func (f *Filter) String() string {
 	if f == nil {
 		return "*"
 	}
-	return strings.Join(f.tags, " || ")
+	return f.spelling
 }
 
-// Matches looks at every TAGS header, since other doors allow more than one.
+// Matches reports whether the filter selects a message. A tag filter looks at every TAGS header, since
+// other doors allow more than one.
 func (f *Filter) Matches(m *message.Message) bool {
 	if f == nil {
 		return true
+	}
+	if f.condition != nil {
+		return f.condition(m).kind == isTrue
 	}
 	for name, value := range m.Headers() {
 		if string(name) == propertyTags && slices.Contains(f.tags, string(value)) {

@@ -71,7 +71,7 @@ func NewSubscription(expressionType, expression string, version int64) Subscript
 
 // heapBytes is roughly what keeping the member costs.
 func (m *Member) heapBytes() int {
-	const overhead, perExpressionByte = 128, 8
+	const overhead, perExpressionByte = 128, 16
 	bytes := len(m.Language) + len(m.ConsumeType) + len(m.MessageModel) + len(m.ConsumeFromWhere)
 	for topic, s := range m.Subscriptions {
 		bytes += overhead + len(topic) + len(s.ExpressionType) + perExpressionByte*len(s.Expression)
