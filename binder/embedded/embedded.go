@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync/atomic"
 
 	"example.com/tribus/binder"
 	"example.com/tribus/binder/internal/running"
@@ -22,9 +21,6 @@ type Binder struct {
 	broker    *broker.Broker
 	logger    *slog.Logger
 	consumers running.Consumers
-	// carried counts the groups that producers have put in a topic, which tells
-	// consumers to look for theirs.
-	carried atomic.Uint64
 }
 
 // New returns a binder for b, which must stay open until the binder is closed.
@@ -53,7 +49,7 @@ func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig,
 	if err := cmp.Or(b.consumers.Usable(ctx), config.Check(capabilities)); err != nil {
 		return nil, err
 	}
-	from, err := openSources(b, newDestination(b.broker, config.Destination), config)
+	from, err := openSources(newDestination(b.broker, config.Destination), config)
 	if err != nil {
 		return nil, err
 	}

@@ -269,6 +269,7 @@ func TestMessageIsReadFromAStreamThatCapturedItBriefly(t *testing.T) {
 	withRig(t, func(r *rig) {
 		got := r.consume("orders")
 		stream := r.stream("ALL", "orders")
+		r.rebind() // The producer and the consumer share only the broker.
 		r.publish("orders", text("stranded"))
 		r.must(r.broker.UpdateTopic(stream, func(c *broker.TopicConfig) error {
 			c.Subjects = nil

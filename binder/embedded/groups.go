@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"example.com/tribus/binder/internal/fields"
 	"example.com/tribus/internal/broker"
@@ -79,11 +80,15 @@ func setOrder(g *broker.Group, ordered bool) error {
 	return g.Update(config)
 }
 
+// carried counts the groups that producers have put in a topic, which tells
+// consumers to look for theirs. It is the process's, since binders share brokers.
+var carried atomic.Uint64
+
 // carryGroups puts all of a destination's groups in t, before anything is
 // published there. Their consumers may be away, or not have noticed yet. A
 // stream with interest retention would discard the message meanwhile, and one
 // that stopped capturing the name would never be looked at.
-func (b *Binder) carryGroups(d destination, t *broker.Topic) error {
+func (d destination) carryGroups(t *broker.Topic) error {
 	if t.Name() == d.name && t.Config().Origin == broker.FirstUse {
 		return nil // Every consumer joins this one, and it discards nothing that is new.
 	}
@@ -93,7 +98,7 @@ func (b *Binder) carryGroups(d destination, t *broker.Topic) error {
 		}
 		switch _, err := d.ensureGroup(t, id, ordered); {
 		case err == nil:
-			b.carried.Add(1)
+			carried.Add(1)
 		case !errors.Is(err, broker.ErrTooManyGroups): // That is its owner's limit, which the consumer reports.
 			return err
 		}

@@ -84,7 +84,7 @@ func (p *producer) store(ctx context.Context, messages []binder.Message) (*pendi
 		return nil, err
 	}
 	if topic != p.prepared.Load() {
-		if err := p.binder.carryGroups(p.destination, topic); err != nil {
+		if err := p.destination.carryGroups(topic); err != nil {
 			return nil, err
 		}
 		p.prepared.Store(topic)

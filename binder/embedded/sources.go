@@ -12,12 +12,11 @@ import (
 // the destination has moved between topics, as when a stream comes to capture
 // its name. The earlier ones stay, since they may hold a backlog.
 type sources struct {
-	binder      *Binder
 	destination destination
 	group       groupID
 	ordered     bool
 	all         []*source
-	carried     uint64 // the binder's count when every topic was last searched
+	searchedAt  uint64 // what carried was when every topic was last searched
 }
 
 type source struct {
@@ -29,8 +28,8 @@ type source struct {
 	failed bool
 }
 
-func openSources(b *Binder, d destination, config binder.ConsumerConfig) (*sources, error) {
-	s := &sources{binder: b, destination: d, group: newGroupID(config.Group), ordered: config.Ordered}
+func openSources(d destination, config binder.ConsumerConfig) (*sources, error) {
+	s := &sources{destination: d, group: newGroupID(config.Group), ordered: config.Ordered}
 	if err := s.search(); err != nil {
 		return nil, err
 	}
@@ -39,7 +38,7 @@ func openSources(b *Binder, d destination, config binder.ConsumerConfig) (*sourc
 
 // search joins every topic that the group is in.
 func (s *sources) search() error {
-	carried := s.binder.carried.Load()
+	count := carried.Load()
 	for _, t := range s.destination.broker.Topics() {
 		if t.Group(s.destination.groupName(t, s.group)) != nil {
 			if err := s.join(t); err != nil {
@@ -47,7 +46,7 @@ func (s *sources) search() error {
 			}
 		}
 	}
-	s.carried = carried
+	s.searchedAt = count
 	return nil
 }
 
@@ -55,7 +54,7 @@ func (s *sources) search() error {
 // come to take the destination's messages.
 func (s *sources) refresh() error {
 	s.all = slices.DeleteFunc(s.all, func(src *source) bool { return src.group.Deleted() })
-	if s.carried != s.binder.carried.Load() {
+	if s.searchedAt != carried.Load() {
 		if err := s.search(); err != nil {
 			return err
 		}
