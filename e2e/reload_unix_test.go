@@ -75,6 +75,6 @@ func TestSIGHUPWithoutAFileIsIgnored(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	s.signal(syscall.SIGHUP)
-	s.Await(&s.Stderr, "ignored SIGHUP")
+	s.Await(&s.Stderr, "no --config file to reload")
 	s.expectHealth(http.StatusOK)
 }

@@ -20,7 +20,7 @@ func TestServeNeedsNoConfiguration(t *testing.T) {
 	s := serveWithEnv(t, []string{"XDG_DATA_HOME=" + home, "LocalAppData=" + home})
 	s.expectHealth(http.StatusOK)
 
-	if got, want := slices.Sorted(maps.Keys(s.addresses)), strings.Fields("admin dapr-http nameserver nats rocketmq rocketmq-grpc rocketmq-vip"); !slices.Equal(got, want) {
+	if got, want := slices.Sorted(maps.Keys(s.addresses)), strings.Fields("admin dapr-grpc dapr-http nameserver nats rocketmq rocketmq-grpc rocketmq-vip"); !slices.Equal(got, want) {
 		t.Errorf("endpoints = %v, want %v", got, want)
 	}
 	for name, address := range s.addresses {
@@ -68,8 +68,8 @@ func TestRefusedSettingsTouchNoData(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
 	for args, want := range map[string]string{
 		"--host 0.0.0.0":                   "--insecure",
-		"--app-id a --app-protocol grpc":   `--app-protocol "grpc" is not supported`,
-		"--app-id a --resources-path here": "--resources-path is not supported",
+		"--app-id a --app-protocol ftp":    `--app-protocol "ftp" is not one of`,
+		"--app-id a --resources-path here": "read the resources folder",
 	} {
 		run(t, "", binarytest.ServeArgs(append(strings.Fields(args), "--data", dir)...)...).ExpectFailure(t, 1, want)
 	}

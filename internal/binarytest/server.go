@@ -19,7 +19,7 @@ type Server struct {
 
 // ServeArgs keeps a server off the default ports. Later flags win.
 func ServeArgs(args ...string) []string {
-	return slices.Concat(strings.Fields("serve --nats-port 0 --nameserver-port 0 --rocketmq-port 0 --rocketmq-grpc-port 0 --dapr-http-port 0 --admin-port 0"), args)
+	return slices.Concat(strings.Fields("serve --nats-port 0 --nameserver-port 0 --rocketmq-port 0 --rocketmq-grpc-port 0 --dapr-http-port 0 --dapr-grpc-port 0 --admin-port 0"), args)
 }
 
 // Serve spawns cmd, which is a "tribus serve", and waits until it is ready.

@@ -4,6 +4,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -15,7 +16,8 @@ const (
 	exitUsage   = 2
 )
 
-// Run runs the command that args name, and returns its exit status.
+// Run runs the command that args name, and returns its exit status. The first of
+// args is the program.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:   "tribus",
@@ -28,8 +30,9 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate(versionLine())
-	root.AddCommand(serveCommand(), pubCommand(), subCommand(), versionCommand())
-	root.SetArgs(args)
+	sidecar := sidecarCommand()
+	root.AddCommand(serveCommand(), sidecar, pubCommand(), subCommand(), versionCommand())
+	root.SetArgs(sidecarArgs(args[0], args[1:], sidecar.Flags()))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -44,7 +47,9 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return exitOK
 	case started:
 		// The text may have come from a server.
-		fmt.Fprintf(stderr, "tribus: %s\n", printable(err.Error()))
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			fmt.Fprintf(stderr, "tribus: %s\n", printable(line))
+		}
 		return exitFailure
 	default:
 		fmt.Fprintf(stderr, "tribus: %v\nRun %q for usage.\n", err, command.CommandPath()+" --help")

@@ -1,19 +1,27 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"example.com/tribus/internal/admin"
 	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/localbroker"
 )
 
 // withClient makes command one that talks to a running server, through run.
 func withClient(command *cobra.Command, run func(client *admin.Client, args []string) error) *cobra.Command {
-	address := command.Flags().StringP("server", "s", fmt.Sprintf("127.0.0.1:%d", config.DefaultAdminPort), "`address` of the server's admin port")
+	usual := fmt.Sprintf("127.0.0.1:%d", config.DefaultAdminPort)
+	address := command.Flags().StringP("server", "s", "", "`address` of the server's admin port (default: the local broker's, or else "+usual+")")
 	command.RunE = func(_ *cobra.Command, args []string) error {
+		if !command.Flags().Changed("server") {
+			local := localbroker.Find(cmp.Or(os.Getenv("TRIBUS_DATA"), config.Default().DataDir))
+			*address = cmp.Or(local, usual)
+		}
 		client, err := admin.NewClient(*address)
 		if err != nil {
 			return fmt.Errorf("--server: %w", err)

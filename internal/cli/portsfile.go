@@ -5,24 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
-
-	"example.com/tribus/internal/server"
 )
 
-// writePortsFile lists the open endpoints by name. The file appears whole, so a
+// writePortsFile lists addresses by their names. The file appears whole, so a
 // script can poll for it.
-func writePortsFile(path string, endpoints []server.Endpoint) error {
+func writePortsFile(path string, addresses map[string]string) error {
 	// The rename would replace a link or a device, such as /dev/stdout.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
-	}
-	addresses := make(map[string]netip.AddrPort)
-	for _, e := range endpoints {
-		if e.Address.IsValid() {
-			addresses[e.Name] = e.Address
-		}
 	}
 	text, err := json.MarshalIndent(addresses, "", "  ")
 	if err != nil {

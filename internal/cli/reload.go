@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/spf13/pflag"
@@ -19,8 +20,11 @@ type reloader struct {
 }
 
 func (r *reloader) reload() {
+	if sidecar := r.server.Sidecar(); sidecar != nil {
+		sidecar.Reload(context.Background())
+	}
 	if r.file == "" {
-		r.logger.Warn("ignored SIGHUP: there is no --config file to reload")
+		r.logger.Warn("SIGHUP: there is no --config file to reload")
 		return
 	}
 	next, changed, err := config.Reread(r.running, r.file)

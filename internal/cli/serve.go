@@ -11,18 +11,20 @@ import (
 	"path/filepath"
 	"syscall"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/localbroker"
 	"example.com/tribus/internal/server"
+	"example.com/tribus/internal/store/disk"
 )
 
 func serveCommand() *cobra.Command {
 	settings := config.Default()
-	settings.App.DaprAPIToken = os.Getenv("DAPR_API_TOKEN")
-	settings.App.AppAPIToken = os.Getenv("APP_API_TOKEN")
+	settings.App.ReadEnv(os.Getenv)
 	flags := settings.Flags()
 
 	command := &cobra.Command{
@@ -32,10 +34,10 @@ func serveCommand() *cobra.Command {
 
 A port of 0 picks a free one. Ctrl-C or SIGTERM finishes the work in hand and
 exits. SIGUSR2 first moves NATS clients away (lame duck mode). SIGHUP reads
-the --config file again.`,
+the --config file and the Dapr resources again.`,
 		Example: `  tribus serve
   tribus serve --data ./data --doors nats,admin --nats-port 4333
-  tribus serve --app-id shop --app-port 3000
+  tribus serve --app-id shop --app-port 3000 --resources-path ./components
   tribus serve --config tribus.yaml`,
 		Args: operands(0, 0),
 	}
@@ -65,12 +67,28 @@ func serve(settings *config.Config, flags *pflag.FlagSet, file string, stdout, s
 	level.Set(settings.LogLevel)
 	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	s, err := server.Start(settings, server.Options{Logger: logger, Version: version()})
-	if err != nil {
+	if settings.OnDemand && errors.Is(err, disk.ErrLocked) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	printAddresses(stdout, settings, s.Endpoints())
+	addresses, withdraw := make(map[string]string), func() error { return nil }
+	for _, e := range s.Endpoints() {
+		if !e.Address.IsValid() {
+			continue
+		}
+		if addresses[e.Name] = e.Address.String(); e.Name == server.EndpointAdmin {
+			// On a full disk the broker must still start, so that space can be freed.
+			if announcement, err := localbroker.Announce(settings.DataDir, e.Address); err != nil {
+				logger.Warn("sidecars will not find this broker without --broker", "error", err)
+			} else {
+				withdraw = announcement.Close
+			}
+		}
+	}
+	printAddresses(stdout, settings, s)
 	if settings.PortsFile != "" {
-		if err := writePortsFile(settings.PortsFile, s.Endpoints()); err != nil {
+		if err := writePortsFile(settings.PortsFile, addresses); err != nil {
 			return errors.Join(fmt.Errorf("--ports-file: %w", err), s.Shutdown(context.Background()))
 		}
 		defer os.Remove(settings.PortsFile) //nolint:errcheck // A script may have removed it already.
@@ -78,11 +96,23 @@ func serve(settings *config.Config, flags *pflag.FlagSet, file string, stdout, s
 
 	// Whoever asks for a reload gets the outcome, whatever the log level.
 	r := reloader{file: file, running: flags, server: s, level: level, logger: slog.New(slog.NewTextHandler(stderr, nil))}
+	var deserted <-chan time.Time
+	if settings.OnDemand {
+		deserted = s.Deserted()
+	}
+	var dismissed <-chan struct{} // Only an app's own sidecar obeys /v1.0/shutdown.
+	if settings.App.ID != "" {
+		dismissed = s.Sidecar().Door.ShutdownRequested()
+	}
 serving:
 	for {
 		select {
 		case <-reload:
 			r.reload()
+		case <-deserted:
+			break serving
+		case <-dismissed:
+			break serving
 		case <-stop:
 			break serving
 		case <-s.Failed():
@@ -92,12 +122,14 @@ serving:
 			break serving
 		}
 	}
+	_ = withdraw() // The end of the process would do it too.
 	untilSignal(stop, func(ctx context.Context) { err = s.Shutdown(ctx) })
 	return err
 }
 
-// untilSignal calls run with a context that the next signal ends.
-func untilSignal(signals <-chan os.Signal, run func(context.Context)) {
+// untilSignal calls run with a context that the next signal ends, and reports
+// whether one did.
+func untilSignal(signals <-chan os.Signal, run func(context.Context)) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	done := make(chan struct{})
@@ -109,14 +141,16 @@ func untilSignal(signals <-chan os.Signal, run func(context.Context)) {
 	case <-signals:
 		cancel()
 		<-done
+		return true
 	case <-done:
+		return false
 	}
 }
 
-func printAddresses(w io.Writer, settings *config.Config, endpoints []server.Endpoint) {
+func printAddresses(w io.Writer, settings *config.Config, s *server.Server) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Tribus %s is ready.\n", version())
-	for _, e := range endpoints {
+	for _, e := range s.Endpoints() {
 		if e.WhyClosed != "" {
 			fmt.Fprintf(table, "  %s\tCLOSED: %s\n", e.Title, e.WhyClosed)
 		} else {
@@ -125,6 +159,11 @@ func printAddresses(w io.Writer, settings *config.Config, endpoints []server.End
 	}
 	if app := settings.App; app.Port.Number != 0 {
 		fmt.Fprintf(table, "  Dapr app\t%s, on port %d\n", printable(app.ID), app.Port.Number)
+	}
+	if s.Sidecar() != nil && len(settings.App.ResourcePaths) > 0 {
+		for _, b := range s.Sidecar().Backings() {
+			fmt.Fprintf(table, "  Dapr component\t%s\n", printable(b))
+		}
 	}
 	dir, err := filepath.Abs(settings.DataDir)
 	if err != nil {

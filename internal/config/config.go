@@ -5,7 +5,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 
@@ -47,6 +46,7 @@ type Config struct {
 	RocketMQPort     Port
 	RocketMQGRPCPort Port
 	DaprHTTPPort     Port
+	DaprGRPCPort     Port
 	AdminPort        Port
 
 	// NATSWebSocketPort is opened only if it is Chosen.
@@ -68,6 +68,8 @@ type Config struct {
 	LogLevel  slog.Level
 	PortsFile string
 	Profiling bool
+	// OnDemand marks a broker that a sidecar started, and that ends with the last one.
+	OnDemand bool
 }
 
 // An Override replaces Host and Insecure for one door.
@@ -83,18 +85,6 @@ type Port struct {
 	Chosen bool
 }
 
-// App is the application that the Dapr door is the sidecar of.
-type App struct {
-	ID            string
-	Port          Port // Number is 0 if the app takes no deliveries
-	Protocol      string
-	ResourcesPath string
-
-	// The tokens are no flags, since any user can list a process's arguments.
-	DaprAPIToken string // demanded of the door's callers, if set
-	AppAPIToken  string // sent to the app, if set
-}
-
 // Default returns the settings of a plain "tribus serve".
 func Default() *Config {
 	c := &Config{
@@ -107,12 +97,13 @@ func Default() *Config {
 		RocketMQPort:     Port{Number: 10911},
 		RocketMQGRPCPort: Port{Number: 8081},
 		RocketMQ:         defaultRocketMQ(),
-		DaprHTTPPort:     Port{Number: 3500},
+		DaprHTTPPort:     Port{Number: defaultDaprHTTPPort},
+		DaprGRPCPort:     Port{Number: defaultDaprGRPCPort},
 		AdminPort:        Port{Number: DefaultAdminPort},
 		NATS:             nats.Options{}.WithDefaultLimits(),
 		STAN:             stan.Options{ClusterID: "test-cluster"},
 		JetStream:        JetStream{Enabled: true},
-		App:              App{Protocol: "http"},
+		App:              defaultApp(),
 		LogLevel:         slog.LevelInfo,
 	}
 	for _, door := range allDoors {
@@ -138,15 +129,12 @@ func (c *Config) Validate() error {
 }
 
 func (c *Config) validateApp() error {
-	switch app := c.App; {
-	case app.Protocol != "http":
-		return fmt.Errorf("--app-protocol %q is not supported: the only protocol is http", app.Protocol)
-	case app.ResourcesPath != "":
-		return errors.New(`--resources-path is not supported: use the built-in component "pubsub", and list subscriptions at the app's /dapr/subscribe`)
-	case app.Port.Number != 0 && app.ID == "":
-		return errors.New("--app-port needs --app-id, which names the app's consumer group")
-	case app.ID != "" && !c.Opens(Dapr):
+	switch {
+	case c.Opens(Dapr):
+	case c.App.ID != "":
 		return errors.New("--app-id needs the dapr door, which --doors leaves out")
+	case len(c.App.ResourcePaths) > 0:
+		return errors.New("--resources-path needs the dapr door, which --doors leaves out")
 	}
-	return nil
+	return cmp.Or(c.App.validate(), c.App.refuseLoop(c.DaprHTTPPort, c.DaprGRPCPort))
 }

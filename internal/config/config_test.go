@@ -121,8 +121,8 @@ func TestRefusals(t *testing.T) {
 		{"--doors nats --profiling", "", "--profiling needs the admin door"},
 		{"--doors nats --app-id a", "", "--app-id needs the dapr door"},
 		{"--app-port 3000", "", "--app-port needs --app-id"},
-		{"--app-id a --app-protocol grpc", "", `--app-protocol "grpc" is not supported`},
-		{"--resources-path components", "", "--resources-path is not supported"},
+		{"--app-id a --app-protocol ftp", "", `--app-protocol "ftp" is not one of`},
+		{"--doors nats --resources-path components", "", "--resources-path needs the dapr door"},
 
 		{"--host=", "", "use 0.0.0.0 for every interface"},
 		{"--host 0.0.0.0", "", "--nats-insecure"},

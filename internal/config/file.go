@@ -83,8 +83,17 @@ func set(flag *pflag.Flag, value *yaml.Node, dir string) error {
 	if err != nil {
 		return err
 	}
+	if paths, ok := flag.Value.(*pathsValue); ok {
+		for _, path := range splitList(text) {
+			if path, err = Locate(path, dir); err != nil {
+				return err
+			}
+			*paths = append(*paths, path)
+		}
+		return nil
+	}
 	if _, isPath := flag.Value.(*pathValue); isPath && text != "" {
-		if text, err = locate(text, dir); err != nil {
+		if text, err = Locate(text, dir); err != nil {
 			return err
 		}
 	}
@@ -126,9 +135,9 @@ func flagText(flag *pflag.Flag, value *yaml.Node) (string, error) {
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// locate makes a path independent of the working directory. Otherwise starting
+// Locate makes a path independent of the working directory. Otherwise starting
 // from another folder would come up, without complaint, with no messages.
-func locate(path, dir string) (string, error) {
+func Locate(path, dir string) (string, error) {
 	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
 		home, err := os.UserHomeDir()
 		return filepath.Join(home, rest), err

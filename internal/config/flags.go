@@ -26,19 +26,18 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.Var(&c.RocketMQPort, "rocketmq-port", "port for the RocketMQ broker; its VIP channel is 2 below")
 	flags.Var(&c.RocketMQGRPCPort, "rocketmq-grpc-port", "port for RocketMQ's 5.x gRPC clients")
 	flags.Var(&c.DaprHTTPPort, "dapr-http-port", "port for the Dapr HTTP API")
+	flags.Var(&c.DaprGRPCPort, "dapr-grpc-port", "port for the Dapr gRPC API")
 	flags.Var(&c.AdminPort, "admin-port", "port for the admin API and /healthz")
 
 	flags.BoolVar(&c.AllowReplicas, "allow-replicas", c.AllowReplicas, "for development: accept num_replicas above 1, but keep one copy")
 
-	flags.StringVar(&c.App.ID, "app-id", c.App.ID, "be the Dapr sidecar of the app with this `id`")
-	flags.Var(&c.App.Port, "app-port", "port on 127.0.0.1 where that app takes deliveries")
-	flags.StringVar(&c.App.Protocol, "app-protocol", c.App.Protocol, "`protocol` that the app speaks; only http is supported")
-	flags.Var((*pathValue)(&c.App.ResourcesPath), "resources-path", "`folder` of Dapr resources; not supported")
-	flags.Lookup("resources-path").Hidden = true
+	c.App.addFlags(flags, "dapr-config")
 
 	flags.Var((*levelValue)(&c.LogLevel), "log-level", "least `level` to log: debug, info, warn or error")
 	flags.Var((*pathValue)(&c.PortsFile), "ports-file", "once ready, write the bound addresses to this `file` as JSON")
 	flags.BoolVar(&c.Profiling, "profiling", c.Profiling, "serve Go profiles under /debug/pprof/ on the admin port")
+	flags.BoolVar(&c.OnDemand, "on-demand", c.OnDemand, "exit once no sidecar is connected, or if another broker has the data folder")
+	flags.Lookup("on-demand").Hidden = true
 
 	c.addNATSFlags(flags)
 	c.JetStream.addFlags(flags)
@@ -132,6 +131,9 @@ func (*doorsValue) Type() string { return "list" }
 type levelValue slog.Level
 
 func (l *levelValue) Set(text string) error {
+	if strings.EqualFold(text, "fatal") || strings.EqualFold(text, "panic") { // Dapr's two highest
+		text = "error"
+	}
 	if (*slog.Level)(l).UnmarshalText([]byte(text)) != nil {
 		return errors.New("choose debug, info, warn or error")
 	}

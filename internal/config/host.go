@@ -9,8 +9,9 @@ import (
 )
 
 // ResolveHosts returns the address that each open door binds to. It refuses an
-// address off loopback unless that door may be insecure. Listeners must bind to
-// the result, not to the name, which could resolve differently a second time.
+// address off loopback unless that door has credentials or may be insecure.
+// Listeners must bind to the result, not to the name, which could resolve
+// differently a second time.
 func (c *Config) ResolveHosts() (map[Door]netip.Addr, error) {
 	hosts := make(map[Door]netip.Addr)
 	for _, door := range c.Doors {
@@ -20,7 +21,8 @@ func (c *Config) ResolveHosts() (map[Door]netip.Addr, error) {
 		if err != nil {
 			return nil, fmt.Errorf("host %q of the %s door is not an IP address or a known name: %w", host, door, err)
 		}
-		if insecure := *cmp.Or(override.Insecure, &c.Insecure); !addr.IsLoopback() && !insecure {
+		guarded := door == Dapr && c.App.DaprAPIToken != ""
+		if insecure := *cmp.Or(override.Insecure, &c.Insecure); !addr.IsLoopback() && !insecure && !guarded {
 			return nil, fmt.Errorf("the %[1]s door would listen on %[2]s, where anyone who can reach it has full access without credentials: "+
 				"allow that with --%[1]s-insecure, or with --insecure for every door", door, addr)
 		}

@@ -1,18 +1,15 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 
-	"example.com/tribus/binder/embedded"
 	"example.com/tribus/internal/admin"
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door"
-	"example.com/tribus/internal/door/dapr"
 	"example.com/tribus/internal/door/nats"
 	"example.com/tribus/internal/door/nats/announce"
 	"example.com/tribus/internal/door/nats/jetstream"
@@ -39,8 +36,10 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 			return err
 		}
 	}
-	if s.endpoints.listening(EndpointDaprHTTP) {
-		s.openDapr(c.App)
+	if s.endpoints.listening(EndpointDaprHTTP) || s.endpoints.listening(EndpointDaprGRPC) {
+		if err := s.openDapr(c.App); err != nil {
+			return err
+		}
 	}
 	if s.endpoints.listening(EndpointAdmin) {
 		s.openAdmin(version, c.Profiling)
@@ -97,33 +96,10 @@ func (s *Server) natsMonitor() http.Handler {
 	})
 }
 
-func (s *Server) openDapr(app config.App) {
-	logger := s.doorLogger(config.Dapr)
-	binder := embedded.New(s.broker, logger)
-	door, err := dapr.New(dapr.Options{
-		Logger: logger,
-		AppID:  app.ID, AppPort: int(app.Port.Number),
-		APIToken: app.DaprAPIToken, AppAPIToken: app.AppAPIToken,
-	})
-	if err == nil {
-		pubsub := dapr.Component{Binder: binder}
-		pubsub.Name, pubsub.Type, pubsub.Version = "pubsub", "pubsub.tribus", "v1"
-		err = door.Load(context.Background(), dapr.Resources{Components: []dapr.Component{pubsub}})
-	}
-	if err != nil {
-		s.fail(err)
-		return
-	}
-	s.early = append(s.early, part{EndpointDaprHTTP, func(ctx context.Context) error {
-		return cmp.Or(door.Shutdown(ctx), binder.Close(ctx))
-	}})
-	s.serve(EndpointDaprHTTP, door.ServeAPI)
-}
-
 func (s *Server) openAdmin(version string, profiling bool) {
 	door := admin.New(admin.Options{
 		Broker: s.broker, Logger: s.doorLogger(config.Admin),
-		Version: version, Health: s.Health, Profiling: profiling, Monitoring: s.natsMonitor(),
+		Version: version, Health: s.Health, Profiling: profiling, Monitoring: s.natsMonitor(), Upgrades: s.openToSidecars(),
 	})
 	s.late = append(s.late, part{EndpointAdmin, door.Shutdown})
 	s.serve(EndpointAdmin, door.Serve)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"example.com/tribus/internal/config"
+	"example.com/tribus/internal/door"
 )
 
 // The names of the endpoints. Scripts rely on them.
@@ -18,6 +19,7 @@ const (
 	EndpointRocketMQVIP  = "rocketmq-vip"
 	EndpointRocketMQGRPC = "rocketmq-grpc"
 	EndpointDaprHTTP     = "dapr-http"
+	EndpointDaprGRPC     = "dapr-grpc"
 	EndpointAdmin        = "admin"
 )
 
@@ -48,8 +50,9 @@ func planEndpoints(c *config.Config) endpoints {
 		vipPort.Number -= config.VIPPortOffset
 	}
 	// An app's SDK would go on to publish to whatever holds its sidecar's port.
-	daprPort := c.DaprHTTPPort
-	daprPort.Chosen = daprPort.Chosen || c.App.ID != ""
+	daprPort := func(p config.Port) config.Port {
+		return config.Port{Number: p.Number, Chosen: p.Chosen || c.App.ID != ""}
+	}
 
 	var planned endpoints
 	for _, e := range (endpoints{
@@ -59,7 +62,8 @@ func planEndpoints(c *config.Config) endpoints {
 		{Name: EndpointRocketMQ, Title: "RocketMQ broker", door: config.RocketMQ, portFlag: "--rocketmq-port", port: c.RocketMQPort},
 		{Name: EndpointRocketMQVIP, Title: "RocketMQ VIP channel", door: config.RocketMQ, portFlag: "--rocketmq-port", port: vipPort},
 		{Name: EndpointRocketMQGRPC, Title: "RocketMQ gRPC", door: config.RocketMQ, portFlag: "--rocketmq-grpc-port", port: c.RocketMQGRPCPort},
-		{Name: EndpointDaprHTTP, Title: "Dapr HTTP", door: config.Dapr, portFlag: "--dapr-http-port", port: daprPort},
+		{Name: EndpointDaprHTTP, Title: "Dapr HTTP", door: config.Dapr, portFlag: "--dapr-http-port", port: daprPort(c.DaprHTTPPort)},
+		{Name: EndpointDaprGRPC, Title: "Dapr gRPC", door: config.Dapr, portFlag: "--dapr-grpc-port", port: daprPort(c.DaprGRPCPort)},
 		{Name: EndpointAdmin, Title: "Admin HTTP", door: config.Admin, portFlag: "--admin-port", port: c.AdminPort},
 	}) {
 		if c.Opens(e.door) && (e.Name != EndpointWebSocket || e.port.Chosen) {
@@ -160,12 +164,7 @@ func openFreePair(broker, vip *Endpoint, anyPort netip.AddrPort) error {
 }
 
 func (e *Endpoint) open(address netip.AddrPort) error {
-	// Go would take 0.0.0.0 on "tcp" to mean every IPv6 address as well.
-	network := "tcp"
-	if address.Addr().Is4() {
-		network = "tcp4"
-	}
-	listener, err := net.Listen(network, address.String())
+	listener, err := door.Listen(address)
 	if err != nil {
 		return err
 	}

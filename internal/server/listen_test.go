@@ -13,7 +13,7 @@ import (
 func freePortsConfig(t *testing.T) *config.Config {
 	c := config.Default()
 	c.DataDir = t.TempDir()
-	for _, port := range []*config.Port{&c.NATSPort, &c.NameServerPort, &c.RocketMQPort, &c.RocketMQGRPCPort, &c.DaprHTTPPort, &c.AdminPort} {
+	for _, port := range []*config.Port{&c.NATSPort, &c.NameServerPort, &c.RocketMQPort, &c.RocketMQGRPCPort, &c.DaprHTTPPort, &c.DaprGRPCPort, &c.AdminPort} {
 		port.Number = 0
 	}
 	return c

@@ -16,6 +16,7 @@ import (
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/nats"
 	"example.com/tribus/internal/door/nats/jetstream"
+	"example.com/tribus/internal/sidecar"
 	"example.com/tribus/internal/store/disk"
 )
 
@@ -43,6 +44,8 @@ type Server struct {
 	endpoints endpoints
 	nats      *nats.Server       // nil if that door is closed
 	jetStream *jetstream.Service // likewise
+	sidecar   *sidecar.Sidecar   // likewise
+	sidecars  *attendance
 
 	// Shutdown stops the early parts together, and then the late ones.
 	early, late []part
@@ -70,11 +73,14 @@ func Start(c *config.Config, opts Options) (*Server, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
+	if err := sidecar.Check(c.App); err != nil {
+		return nil, err
+	}
 	hosts, err := c.ResolveHosts()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), stopped: make(chan struct{})}
+	s := &Server{logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), stopped: make(chan struct{}), sidecars: newAttendance()}
 
 	// The folder comes before the ports. When a server is started twice, its lock
 	// explains more than six taken ports would.

@@ -66,7 +66,7 @@ func TestHealthFollowsTheLifeCycle(t *testing.T) {
 }
 
 func TestEachDoorRunsAlone(t *testing.T) {
-	for door, listeners := range map[config.Door]int{config.NATS: 1, config.RocketMQ: 4, config.Dapr: 1, config.Admin: 1} {
+	for door, listeners := range map[config.Door]int{config.NATS: 1, config.RocketMQ: 4, config.Dapr: 2, config.Admin: 1} {
 		c := freePortsConfig(t)
 		c.Doors = []config.Door{door}
 		s := start(t, c, simdisk.New())

@@ -13,13 +13,16 @@ import (
 	"example.com/tribus/internal/yamlfile"
 )
 
-const defaultInitTimeout = 5 * time.Second
+// DefaultInitTimeout is that of a component that names none.
+const DefaultInitTimeout = 5 * time.Second
 
 // uuidSeed makes each {uuid} random for a process, yet the same at each reload.
 // A new one would start a new consumer group whenever any file is saved.
 var uuidSeed = uuid.New()
 
 func (d document) componentType() string { return d.Field("spec").Field("type").Required() }
+
+func isPubSub(kind string) bool { return strings.HasPrefix(strings.ToLower(kind), "pubsub.") }
 
 func (l *loader) readComponents(documents []document) {
 	var pubsubs []document
@@ -40,7 +43,7 @@ func (l *loader) readComponents(documents []document) {
 			continue
 		case slices.Contains(l.app.DeniedComponents, kind), slices.Contains(l.app.DeniedComponents, kind+"/"+version):
 			note.Reason = "the Configuration denies its type"
-		case strings.HasPrefix(strings.ToLower(kind), "pubsub."):
+		case isPubSub(kind):
 			pubsubs = append(pubsubs, d)
 			continue
 		case strings.HasPrefix(strings.ToLower(kind), "secretstores."):
@@ -59,10 +62,8 @@ func (l *loader) readComponents(documents []document) {
 			l.set.Components = append(l.set.Components, c)
 		case !c.IgnoreErrors:
 			l.check(d.Err())
-		case l.set.Broken == nil:
-			l.set.Broken = map[string]error{d.name: d.Err()}
 		default:
-			l.set.Broken[d.name] = d.Err()
+			l.set.Skipped = append(l.set.Skipped, c.Failed(d.Err()))
 		}
 	}
 }
@@ -73,7 +74,7 @@ func (l *loader) readComponent(d document) Component {
 	c := Component{
 		Name: d.name, Type: strings.ToLower(d.componentType()), Version: spec.Field("version").Text(),
 		IgnoreErrors: spec.Field("ignoreErrors").Bool(),
-		InitTimeout:  defaultInitTimeout,
+		InitTimeout:  DefaultInitTimeout,
 		At:           spec.Field("type").At(),
 	}
 	// Dapr takes the default in place of a timeout that it cannot read.

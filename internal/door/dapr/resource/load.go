@@ -87,7 +87,11 @@ func (l *loader) check(err error) {
 func (l *loader) add(roots []yamlfile.Node, err error) {
 	l.check(err)
 	for _, root := range roots {
-		if d, ok := l.identify(root); ok && l.applies(d) && d.Err() == nil {
+		d, ok := l.identify(root)
+		if ok && d.kind == "Component" && isPubSub(d.Field("spec").Field("type").Text()) {
+			l.set.PubSubNames = append(l.set.PubSubNames, d.name)
+		}
+		if ok && l.applies(d) && d.Err() == nil {
 			l.documents[d.kind] = append(l.documents[d.kind], d)
 		} else {
 			l.check(root.Err())
@@ -103,10 +107,13 @@ func (l *loader) identify(root yamlfile.Node) (d document, ok bool) {
 	}
 	d = document{Node: root, apiVersion: root.Field("apiVersion").Text(), kind: root.Field("kind").Text()}
 	isDapr := strings.HasPrefix(d.apiVersion, "dapr.io/")
-	switch isRead := d.kind == "Component" || d.kind == "Subscription" || d.kind == "Resiliency"; {
+	isRead := d.kind == "Component" || d.kind == "Subscription" || d.kind == "Resiliency"
+	if isDapr || isRead {
+		d.name = root.Field("metadata").Field("name").Text()
+	}
+	switch {
 	case isRead && (d.apiVersion == v1alpha1 || d.apiVersion == v2alpha1 && d.kind == "Subscription"),
 		d.kind == "Resiliency": // Dapr does not look at this kind's version.
-		d.name = root.Field("metadata").Field("name").Text()
 		return d, true
 	case isRead && (isDapr || d.apiVersion == ""):
 		l.suspect(d, root.Field("apiVersion").At(), fmt.Sprintf("Dapr has no %s of version %q", d.kind, d.apiVersion))

@@ -50,9 +50,9 @@ type Set struct {
 	Resiliency    Resiliency
 	// Skipped lists what was read and has no effect on pub/sub.
 	Skipped []Skipped
-	// Broken holds what is wrong with each component that has ignoreErrors and
-	// is left out for it, by name.
-	Broken map[string]error
+	// PubSubNames are the names of all pub/sub components in the folders, including
+	// those that are skipped or are for other apps.
+	PubSubNames []string
 }
 
 // Component is a pub/sub component.
@@ -75,6 +75,11 @@ type Component struct {
 	Access      Access
 
 	At Position
+}
+
+// Failed describes a component that is left out for err, as IgnoreErrors allows.
+func (c Component) Failed(err error) Skipped {
+	return Skipped{Kind: "Component", Name: c.Name, Type: c.Type, Reason: "it has ignoreErrors, and failed: " + err.Error(), Suspect: true, At: c.At}
 }
 
 // Access says which topics of a component the app may use. In each list, nil
