@@ -73,6 +73,18 @@ func (cs *committer) current() *commit {
 	return cs.filling
 }
 
+// add answers a request once the commands that build adds are durable. An error of build's is the
+// answer instead, and those commands still take effect.
+func (cs *committer) add(request remoting.Header, build func(*broker.Batch) error) error {
+	cm := cs.current()
+	first := cm.batch.Len()
+	if err := build(cm.batch); err != nil {
+		return err
+	}
+	cm.await(awaitedRequest{header: request, first: first})
+	return nil
+}
+
 func (cs *committer) submit() {
 	cm := cs.filling
 	if cm == nil {

@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/outbox"
 	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
@@ -23,6 +25,10 @@ const (
 	// warnInterval spaces a connection's warnings, since clients retry for ever.
 	warnInterval = time.Minute
 )
+
+// errClosing answers what was waiting when its connection ended. Told that nothing was found, a client
+// would ask again at once and wait 30 seconds for a reply.
+var errClosing = model.Refuse(remoting.ServiceNotAvailable, "the connection is closing")
 
 // conn is one client's connection.
 type conn struct {
@@ -102,6 +108,26 @@ func (c *conn) dispatch(cmd *remoting.Command) error {
 		return nil
 	case remoting.EndTransaction:
 		return c.endTransaction(cmd)
+	case remoting.RecallMessage:
+		return c.tasks.start(cmd, c.recall)
+	case remoting.SendReplyMessage, remoting.SendReplyMessageV2:
+		return c.tasks.start(cmd, c.reply)
+	case remoting.ConsumerSendMsgBack:
+		return c.sendBack(cmd)
+	case remoting.LockBatchMQ:
+		return c.lockQueues(cmd)
+	case remoting.UnlockBatchMQ:
+		return c.unlockQueues(cmd)
+	case remoting.QueryAssignment:
+		return c.assign(cmd)
+	case remoting.PopMessage:
+		return c.tasks.start(cmd, c.pop)
+	case remoting.AckMessage:
+		return c.ack(cmd)
+	case remoting.BatchAckMessage:
+		return c.batchAck(cmd)
+	case remoting.ChangeInvisibleTime:
+		return c.tasks.start(cmd, c.changeInvisibleTime)
 	case remoting.PullMessage, remoting.LitePullMessage:
 		return c.pull(cmd)
 	case remoting.UpdateConsumerOffset:
@@ -135,7 +161,9 @@ func (c *conn) dispatch(cmd *remoting.Command) error {
 // refused just sits idle.
 func (c *conn) warn(request remoting.Code, err error) {
 	now := time.Now()
-	if model.CodeOf(err) == remoting.QueryNotFound || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
+	// A second verdict is no fault, since a question may cross with the first.
+	isRoutine := model.CodeOf(err) == remoting.QueryNotFound || errors.Is(err, errClosing) || request == remoting.EndTransaction && errors.Is(err, broker.ErrNoMessage)
+	if isRoutine || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
 		return
 	}
 	c.warnedAt.Store(now.UnixNano())
@@ -166,6 +194,11 @@ func (c *conn) write(frames []byte) {
 
 func (c *conn) answer(request remoting.Header, body []byte) {
 	c.write(remoting.AppendResponse(nil, request, remoting.Success, "", body))
+}
+
+func (c *conn) answerJSON(request remoting.Header, value any) {
+	body, _ := json.Marshal(value) // strings and numbers cannot fail
+	c.answer(request, body)
 }
 
 func (c *conn) answerError(request remoting.Header, err error) {

@@ -152,19 +152,21 @@ func (c *conn) listMembers(cmd *remoting.Command) error {
 	if err != nil {
 		return err
 	}
-	var ids []string
-	for _, m := range c.server.model.Consumers.Of(group) {
-		ids = append(ids, m.ClientID)
-	}
-	// An id counts once, or a client that has reconnected before its old connection died would be
-	// given queues twice and take only one share.
-	ids = slices.Compact(ids)
+	ids := c.server.clientIDs(group)
 	if len(ids) == 0 {
 		return model.Refuse(remoting.SystemError, "the group %s has no members", group)
 	}
-	body, _ := json.Marshal(map[string][]string{"consumerIdList": ids}) // strings cannot fail
-	c.answer(cmd.Header, body)
+	c.answerJSON(cmd.Header, map[string][]string{"consumerIdList": ids})
 	return nil
+}
+
+// clientIDs lists a group's members in order. An id counts once, or a client that has reconnected
+// before its old connection died would be given queues twice and take only one share.
+func (s *Server) clientIDs(group string) (ids []string) {
+	for _, m := range s.model.Consumers.Of(group) {
+		ids = append(ids, m.ClientID)
+	}
+	return slices.Compact(ids)
 }
 
 func groupOf(cmd *remoting.Command) (string, error) {

@@ -84,8 +84,7 @@ func readPull(cmd *remoting.Command) (p *pull, sysFlag int32, err error) {
 	}
 	sysFlag = args.Int32("sysFlag")
 	if sysFlag&pullMayWait != 0 {
-		millis := min(max(args.OptionalInt64("suspendTimeoutMillis"), 0), maxPullWait.Milliseconds())
-		p.deadline = time.Now().Add(time.Duration(millis) * time.Millisecond)
+		p.deadline = time.Now().Add(milliseconds(args.OptionalInt64("suspendTimeoutMillis"), maxPullWait))
 	}
 	// Without this flag the Go client says TAG whatever its filter is.
 	if sysFlag&(pullHasSubscription|pullHasClassFilter) != 0 {
@@ -102,6 +101,11 @@ func readPull(cmd *remoting.Command) (p *pull, sysFlag int32, err error) {
 		return nil, 0, model.Refuse(remoting.InvalidParameter, "maxMsgNums must be positive")
 	}
 	return p, sysFlag, model.CheckGroupName(p.group)
+}
+
+// milliseconds keeps a client's number between zero and a limit.
+func milliseconds(n int64, limit time.Duration) time.Duration {
+	return time.Duration(min(max(n, 0), limit.Milliseconds())) * time.Millisecond
 }
 
 // filterFor returns the filter of a pull, or why the pull is not allowed.
@@ -146,11 +150,12 @@ type pullBuffers struct{ messages, properties, frame []byte }
 
 var pullBufferPool = sync.Pool{New: func() any { return new(pullBuffers) }}
 
-// appendMessage lays out a record for this connection, with some properties besides its own.
-func (c *conn) appendMessage(buffers *pullBuffers, t *broker.Topic, r *broker.Record, properties []byte) error {
-	properties = append(append(buffers.properties[:0], c.server.clusterProperty...), properties...)
+// appendMessage lays out a record for this connection, after it has been delivered some number of times.
+func (c *conn) appendMessage(buffers *pullBuffers, t *broker.Topic, r *broker.Record, repeats int) error {
+	properties := append(buffers.properties[:0], c.server.clusterProperty...)
 	m, err := model.Stored(t.Name(), r, t.Handle(r.Seq), c.storeHost, properties)
 	if buffers.properties = m.Properties; err == nil {
+		m.ReconsumeTimes += int32(repeats)
 		buffers.messages = m.Append(buffers.messages)
 	}
 	return err
@@ -214,7 +219,7 @@ func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffe
 				more = false
 				return false
 			}
-			if encodeErr = c.appendMessage(buffers, q.Stored, r, nil); encodeErr != nil {
+			if encodeErr = c.appendMessage(buffers, q.Stored, r, 0); encodeErr != nil {
 				return false
 			}
 			found++
@@ -231,6 +236,7 @@ func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffe
 	if found > 0 {
 		// What precedes a damaged or oversized record is delivered; the next pull reports it.
 		result.code = remoting.Success
+		c.server.model.CountPull(q.Stored, p.group, q.id, result.resumeAt, found)
 		return result, nil
 	}
 	result.code = remoting.PullRetryImmediately

@@ -14,6 +14,8 @@ const (
 	maxPulls        = 1 << 16
 	// assuredPulls is what a connection may park however many the others have.
 	assuredPulls = 1 << 8
+	// maxFilterBytesPerConn bounds the expressions that come with pulls.
+	maxFilterBytesPerConn = 8 << 20
 )
 
 // puller holds one connection's unanswered pulls. Each is ready, being
@@ -25,10 +27,11 @@ type puller struct {
 	closed  chan struct{} // closed under mu
 	working sync.WaitGroup
 
-	mu        sync.Mutex
-	open      map[*pull]struct{}
-	ready     []*pull
-	hasWorker bool
+	mu          sync.Mutex
+	open        map[*pull]struct{}
+	filterBytes int
+	ready       []*pull
+	hasWorker   bool
 
 	// Owned by the worker. A parked pull keeps only the text of its filter, which is smaller.
 	lastText   subscriptionData
@@ -42,11 +45,15 @@ func newPuller(c *conn) *puller {
 func (ps *puller) add(p *pull) error {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
+	if ps.filterBytes+p.filterBytes() > maxFilterBytesPerConn {
+		return model.Refuse(remoting.SystemError, "the filters of a connection's waiting pulls may take %d MiB", maxFilterBytesPerConn>>20)
+	}
 	if total := &ps.conn.server.openPulls; total.Add(1) > maxPulls && len(ps.open) >= assuredPulls || len(ps.open) >= maxPullsPerConn {
 		total.Add(-1)
 		return model.Refuse(remoting.SystemError, "too many pulls are waiting: at most %d on a connection and %d in all", maxPullsPerConn, maxPulls)
 	}
 	ps.open[p] = struct{}{}
+	ps.filterBytes += p.filterBytes()
 	ps.enqueue(p)
 	return nil
 }
@@ -116,10 +123,24 @@ func (ps *puller) park(p *pull, q queue) {
 	wake := func() { ps.wake(p) }
 	timer := time.AfterFunc(time.Until(p.deadline), wake)
 	stop := q.notify(p.offset, wake)
+	s := ps.conn.server
+	s.watchers.add(p, ps)
 	p.unwatch = sync.OnceFunc(func() {
 		timer.Stop()
 		stop()
+		s.watchers.remove(p)
 	})
+	// Either may have happened since the attempt.
+	if now, _ := s.model.Topic(q.Name); now.Stored != q.Stored || s.model.HasReset(&q.Topic, p.group, q.id) {
+		wake()
+	}
+}
+
+func (p *pull) filterBytes() int {
+	if p.subscription == nil {
+		return 0
+	}
+	return len(p.subscription.Expression) + len(p.subscription.ExpressionType)
 }
 
 func (p *pull) stopWatching() {
@@ -132,11 +153,11 @@ func (ps *puller) remove(p *pull) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	delete(ps.open, p)
+	ps.filterBytes -= p.filterBytes()
 	ps.conn.server.openPulls.Add(-1)
 }
 
-// close answers the remaining pulls with an error. Told that nothing was
-// found, a client would pull again at once and wait 30 seconds for a reply.
+// close answers the remaining pulls with an error.
 func (ps *puller) close() {
 	ps.mu.Lock()
 	close(ps.closed)
@@ -146,7 +167,7 @@ func (ps *puller) close() {
 	var answers []byte
 	for p := range ps.open {
 		p.stopWatching()
-		answers = remoting.AppendResponse(answers, p.header, remoting.ServiceNotAvailable, "the connection is closing", nil)
+		answers = appendError(answers, p.header, errClosing)
 		ps.remove(p)
 	}
 	ps.conn.write(answers)

@@ -14,6 +14,13 @@ type queueName struct {
 	id    int
 }
 
+// messageQueue is a queue as a JSON body names it.
+type messageQueue struct {
+	Topic  string `json:"topic"`
+	Broker string `json:"brokerName"`
+	ID     int    `json:"queueId"`
+}
+
 // queue is a queue that can be read. In a topic that is not stored, it is empty.
 type queue struct {
 	model.Topic

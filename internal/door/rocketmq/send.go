@@ -39,7 +39,7 @@ func (c *conn) addSend(cm *commit, cmd *remoting.Command) (receipt sendReceipt, 
 	if string(send.Topic) != c.sendTopic {
 		c.sendTopic = string(send.Topic)
 	}
-	name, isDeadLetter := c.sendTopic, false
+	name, isDeadLetter := c.server.deadLetterTopicFor(c.sendTopic, &send)
 	if err := c.prepareSend(cm, &send, isDeadLetter); err != nil {
 		return receipt, err
 	}
@@ -103,13 +103,14 @@ func (c *conn) attributesOf(send *remoting.Send) message.RocketMQAttributes {
 }
 
 func (cm *commit) appendSendAnswer(r *awaitedRequest, stored []broker.Result, storeHost netip.AddrPort) {
-	cm.ids = cm.ids[:0]
 	first := placeOf(r.send.topic, stored[0])
-	cm.ids = remoting.AppendOffsetID(cm.ids, storeHost, int64(first.Handle))
+	cm.ids = remoting.AppendOffsetID(cm.ids[:0], storeHost, int64(first.Handle))
 	for _, result := range stored[1:] {
 		cm.ids = remoting.AppendOffsetID(append(cm.ids, ','), storeHost, int64(placeOf(r.send.topic, result).Handle))
 	}
-	f := startSendAnswer(cm.answers, r.header)
+	f := remoting.StartFrame(cm.answers, r.header.Response(remoting.Success), "")
+	f.Text("MSG_REGION", "DefaultRegion")
+	f.Text("TRACE_ON", "true")
 	f.Bytes("msgId", cm.ids)
 	f.Int("queueId", int64(first.Queue))
 	// A held message has no offset yet. Like upstream, give its place among the held.
@@ -123,13 +124,6 @@ func (cm *commit) appendSendAnswer(r *awaitedRequest, stored []broker.Result, st
 		f.Text("recallHandle", r.send.recall.Handle(first.Handle))
 	}
 	cm.answers = f.Finish(nil)
-}
-
-func startSendAnswer(dst []byte, request remoting.Header) remoting.Frame {
-	f := remoting.StartFrame(dst, request.Response(remoting.Success), "")
-	f.Text("MSG_REGION", "DefaultRegion")
-	f.Text("TRACE_ON", "true")
-	return f
 }
 
 // placeOf gives a repeat the place of its original, which may take a read. That stays zero if the

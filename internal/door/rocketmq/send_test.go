@@ -113,6 +113,8 @@ func TestRefusedSendsLeaveNothing(t *testing.T) {
 	}{
 		{fields{"properties": "DELAY\x01soon"}, "a", remoting.MessageIllegal, "DELAY"},
 		{fields{"properties": "a\x01b\x02TIMER_DELAY_SEC\x0199999999\x02"}, "a", remoting.MessageIllegal, "more than a year"},
+		{fields{"properties": "Tribus-Delay\x011h"}, "a", remoting.MessageIllegal, "Tribus-Delay"},
+		{fields{"sysFlag": 4}, "a", remoting.MessageIllegal, "TRAN_MSG"},
 		{fields{"properties": "TRAN_MSG\x01TRUE"}, "a", remoting.MessageIllegal, "PGROUP"},
 		{fields{"sysFlag": remoting.FlagCompressed}, "plain text", remoting.MessageIllegal, "compressed"},
 		{fields{"properties": strings.Repeat("p", remoting.MaxPropertiesBytes+1)}, "a", remoting.MessageIllegal, "32767"},

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door"
 	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
@@ -53,6 +54,10 @@ type Server struct {
 	// clusterProperty starts the properties of each delivered message. A consumer needs it to reply.
 	clusterProperty []byte
 
+	locks         *locks
+	watchers      watchers
+	stopListening func()
+
 	acceptor *door.Acceptor
 	stopping context.Context
 	stop     context.CancelFunc
@@ -64,7 +69,13 @@ type Server struct {
 
 // New returns a Server that is ready to Serve. A model takes one Server at a time.
 func New(opts Options) (*Server, error) {
+	locks, err := openLocks(opts.Model.Broker)
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{
+		locks:           locks,
+		watchers:        watchers{byTopic: map[string]map[*pull]*puller{}},
 		model:           opts.Model,
 		admin:           opts.Admin,
 		port:            opts.Port,
@@ -76,6 +87,8 @@ func New(opts Options) (*Server, error) {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.acceptor = door.NewAcceptor(s.logger, s.serveConn)
 	s.commits.New = func() any { return &commit{batch: s.model.Broker.NewBatch()} }
+	s.stopListening = s.model.Broker.Listen(broker.Listener{TopicChanged: func(t *broker.Topic) { s.watchers.wake(t.Name()) }})
+	s.model.OnReset(s.watchers.wake)
 	return s, nil
 }
 
@@ -96,6 +109,8 @@ func (s *Server) Serve(ln net.Listener) error { return s.acceptor.Serve(ln) }
 // connection. If ctx ends first, it closes them at once. The broker must stay
 // open until it returns.
 func (s *Server) Shutdown(ctx context.Context) error {
+	defer s.locks.close()
+	defer s.stopListening()
 	s.acceptor.StopAccepting()
 	s.stop()
 	s.acceptor.InterruptReads()

@@ -1,7 +1,6 @@
 package rocketmq
 
 import (
-	"errors"
 	"slices"
 
 	"example.com/tribus/internal/broker"
@@ -33,15 +32,9 @@ func (c *conn) endTransaction(cmd *remoting.Command) error {
 	case verdict != remoting.FlagCommitted && verdict != remoting.FlagRolledBack:
 		return model.Refuse(remoting.InvalidParameter, "commitOrRollback is %d, which is not 0, 8 or 12", verdict)
 	}
-	cm := c.commits.current()
-	request := awaitedRequest{header: cmd.Header, first: cm.batch.Len()}
-	request.refused = c.server.model.EndTransaction(cm.batch, broker.Handle(half), string(group), verdict == remoting.FlagCommitted)
-	// A second verdict is no fault: a question may cross with the first.
-	if request.refused != nil && !errors.Is(request.refused, broker.ErrNoMessage) {
-		return request.refused
-	}
-	cm.await(request)
-	return nil
+	return c.commits.add(cmd.Header, func(batch *broker.Batch) error {
+		return c.server.model.EndTransaction(batch, broker.Handle(half), string(group), verdict == remoting.FlagCommitted)
+	})
 }
 
 // CheckTransaction implements model.Peer.

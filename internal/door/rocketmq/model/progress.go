@@ -89,8 +89,18 @@ func (m *Model) Reset(t *Topic, group string, to map[broker.Queue]int64) error {
 			batch.CommitOffset(t.Stored, GroupName(group), q, broker.Offset(offset))
 		}
 	}
-	return batch.Commit()
+	if err := batch.Commit(); err != nil {
+		m.resets.unmark(t.Stored, group, to)
+		return err
+	}
+	if wake := m.resets.listener.Load(); wake != nil {
+		(*wake)(t.Name)
+	}
+	return nil
 }
+
+// OnReset sets the one function that is told of each topic in which offsets were reset.
+func (m *Model) OnReset(listener func(topic string)) { m.resets.listener.Store(&listener) }
 
 func hasOffset(offsets []int64) bool {
 	for _, offset := range offsets {
@@ -103,9 +113,10 @@ func hasOffset(offsets []int64) bool {
 
 // resets are those that no pulling member has heard of yet.
 type resets struct {
-	count   atomic.Int64 // spares nearly every pull the mutex
-	mu      sync.Mutex
-	pending map[resetKey]int64
+	count    atomic.Int64 // spares nearly every pull the mutex
+	listener atomic.Pointer[func(topic string)]
+	mu       sync.Mutex
+	pending  map[resetKey]int64
 }
 
 type resetKey struct {
@@ -125,6 +136,12 @@ func (rs *resets) mark(t *broker.Topic, group string, to map[broker.Queue]int64)
 		rs.pending[resetKey{t, group, q}] = offset
 	}
 	rs.count.Store(int64(len(rs.pending)))
+}
+
+func (rs *resets) unmark(t *broker.Topic, group string, to map[broker.Queue]int64) {
+	for q := range to {
+		rs.look(resetKey{t, group, q}, true)
+	}
 }
 
 func (rs *resets) look(key resetKey, take bool) (int64, bool) {

@@ -30,6 +30,8 @@ const (
 	// PropertyDeduplicationID makes a send a repeat of any other with that id in the topic's window.
 	// It is not delivered, so that a consumer can send the message on.
 	PropertyDeduplicationID = "TRIBUS_DEDUP_ID"
+	// foreignDelay is refused, since whoever sets it expects a delay.
+	foreignDelay = "Tribus-Delay"
 	// propertyOmitted counts the properties that a message lost in order to fit.
 	propertyOmitted = "TRIBUS_OMITTED_PROPERTIES"
 )

@@ -58,6 +58,7 @@ func (m *Model) SendBack(batch *broker.Batch, s SendBack) error {
 	default:
 		o.Properties = appendNumber(o.Properties, PropertyDelayLevel, int64(s.DelayLevel))
 	}
+	o.Topic = name
 	p, err := m.prepare(new([]byte), &o)
 	if err != nil {
 		return err

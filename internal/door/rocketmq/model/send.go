@@ -29,6 +29,8 @@ type Prepared struct {
 	UniqueKey []byte
 	// ProducerGroup is whom to ask about a half message.
 	ProducerGroup []byte
+	// ReplyTo is the client that a request comes from, or that a reply is for.
+	ReplyTo []byte
 	// Recallable is set for a message with a timer that is still to run.
 	Recallable bool
 }
@@ -43,7 +45,8 @@ func (p *Prepared) Half() bool { return p.options.Hold == broker.UntilDecided }
 type directives struct {
 	schedule
 	transaction, producerGroup, immunity []byte
-	uniqueKey, deduplicationID           []byte
+	hasForeignDelay                      bool
+	uniqueKey, replyTo, deduplicationID  []byte
 }
 
 // note reports whether a property is kept in the stored message.
@@ -53,6 +56,14 @@ func (d *directives) note(name, value []byte) (keep bool) {
 		d.uniqueKey = value
 	case PropertyDelayLevel:
 		d.level = value
+		return false
+	case PropertyRealTopic:
+		d.delayedFor = value
+		return false
+	case PropertyReplyTo:
+		d.replyTo = value
+	case foreignDelay:
+		d.hasForeignDelay = true
 		return false
 	case PropertyDelaySeconds:
 		d.seconds = value
@@ -104,8 +115,12 @@ func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 		}
 	}
 
-	p := Prepared{body: o.Body, UniqueKey: d.uniqueKey, ProducerGroup: d.producerGroup, options: broker.AppendOptions{ID: d.deduplicationID}}
-	due, isTimer, err := d.due(m.DelayLevels)
+	p := Prepared{body: o.Body, UniqueKey: d.uniqueKey, ProducerGroup: d.producerGroup, ReplyTo: d.replyTo, options: broker.AppendOptions{ID: d.deduplicationID}}
+	d.dropServedLevel(o.Topic)
+	due, level, err := d.due(m.DelayLevels)
+	if d.hasForeignDelay {
+		err = Refuse(remoting.MessageIllegal, "the property %s is for NATS: use %s or %s", foreignDelay, PropertyDelayLevel, PropertyDelayMillis)
+	}
 	switch {
 	case bytes.EqualFold(d.transaction, []byte("true")) && (o.ReconsumeTimes == 0 || d.level == nil):
 		if err == nil {
@@ -117,12 +132,17 @@ func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 		}
 		attributes.SysFlag |= remoting.FlagCommitted
 		message.AppendRocketMQHeader(header[:start], attributes, nil)
+	case o.SysFlag&remoting.FlagPrepared != 0 && d.transaction == nil:
+		err = Refuse(remoting.MessageIllegal, "sysFlag says transactional, but the property %s is missing", PropertyTransaction)
 	case o.Undelayed:
 		err = nil
 	case !due.IsZero():
-		p.options.HoldUntil, p.Recallable = due.UnixNano(), isTimer
-		if isTimer {
+		p.options.HoldUntil, p.Recallable = due.UnixNano(), level == 0
+		if d.hasTimer() {
 			header = appendNumber(header, PropertyTimerDue, due.UnixMilli())
+		}
+		if level > 0 {
+			header = appendServedLevel(header, level, o.Topic)
 		}
 	}
 	*scratch, p.header = header, header[start:len(header):len(header)]

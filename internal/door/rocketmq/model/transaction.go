@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -33,25 +34,28 @@ func (m *Model) EndTransaction(batch *broker.Batch, half broker.Handle, producer
 		if group, _ := h.Get(PropertyProducerGroup); h.Hold != broker.UntilDecided || string(group) != producerGroup {
 			refused = Refuse(remoting.InvalidParameter, "the message is not a half message of the producer group %.255q", producerGroup)
 		} else if commit {
-			batch.Decide(t, h.Seq, broker.UntilDecided, m.commitVerdict(h))
+			batch.Decide(t, h.Seq, broker.UntilDecided, m.commitVerdict(t, h))
 		} else {
 			batch.Decide(t, h.Seq, broker.UntilDecided, broker.Verdict{Drop: true})
 		}
 	})
+	if errors.Is(err, broker.ErrNoMessage) {
+		return fmt.Errorf("%w: its transaction may already have a verdict", err)
+	}
 	return errors.Join(err, refused)
 }
 
 // commitVerdict starts any delay that the message asked for.
-func (m *Model) commitVerdict(h *broker.Held) broker.Verdict {
+func (m *Model) commitVerdict(t *broker.Topic, h *broker.Held) broker.Verdict {
 	var d directives
 	for name, value := range h.Headers() {
 		d.note(name, value)
 	}
-	if d.level == nil && d.seconds == nil && d.millis == nil && d.at == nil {
+	if d.level == nil && !d.hasTimer() {
 		return broker.Verdict{}
 	}
 	// The same properties passed when the message was sent.
-	p, _ := m.prepare(new([]byte), &Outgoing{RocketMQAttributes: h.RocketMQAttributes(), Properties: h.AppendRocketMQProperties(nil)})
+	p, _ := m.prepare(new([]byte), &Outgoing{Topic: t.Name(), RocketMQAttributes: h.RocketMQAttributes(), Properties: h.AppendRocketMQProperties(nil)})
 	return broker.Verdict{NotBefore: p.options.HoldUntil, Header: p.header}
 }
 

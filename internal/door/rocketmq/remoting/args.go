@@ -36,6 +36,14 @@ func (a *Args) OptionalInt64(name string) int64 { return a.number(name, a.cmd.Fi
 // OptionalInt32 returns a number, or 0 if it is missing.
 func (a *Args) OptionalInt32(name string) int32 { return int32(a.number(name, a.cmd.Field(name), 32)) }
 
+// Int32Or returns a number, or a fallback if it is missing.
+func (a *Args) Int32Or(name string, fallback int32) int32 {
+	if value := a.cmd.Field(name); value != nil {
+		return int32(a.number(name, value, 32))
+	}
+	return fallback
+}
+
 func (a *Args) number(name string, value []byte, bits int) int64 {
 	if value == nil {
 		return 0

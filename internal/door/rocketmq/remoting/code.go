@@ -60,7 +60,6 @@ const (
 	SubscriptionNotLatest   Code = 25
 	InvalidParameter        Code = 29
 	NoMessage               Code = 208
-	PollingFull             Code = 209
 	PollingTimeout          Code = 210
 	IllegalOperation        Code = 604
 )

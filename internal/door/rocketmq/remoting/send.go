@@ -2,6 +2,7 @@ package remoting
 
 // Send is a request to store messages, in any of its forms.
 type Send struct {
+	ProducerGroup  []byte
 	Topic          []byte
 	DefaultQueues  int32 // for a topic that the send creates
 	QueueID        int32 // negative for any queue
@@ -17,14 +18,14 @@ type Send struct {
 }
 
 type sendFieldNames struct {
-	topic, defaultQueues, queueID, sysFlag, bornMillis, flag, properties, reconsumeTimes, maxReconsumeTimes, batch string
+	producerGroup, topic, defaultQueues, queueID, sysFlag, bornMillis, flag, properties, reconsumeTimes, maxReconsumeTimes, batch string
 }
 
 var (
 	longSendFields = sendFieldNames{
-		"topic", "defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "maxReconsumeTimes", "batch",
+		"producerGroup", "topic", "defaultTopicQueueNums", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "maxReconsumeTimes", "batch",
 	}
-	shortSendFields = sendFieldNames{"b", "d", "e", "f", "g", "h", "i", "j", "l", "m"}
+	shortSendFields = sendFieldNames{"a", "b", "d", "e", "f", "g", "h", "i", "j", "l", "m"}
 )
 
 // Send reads c as a request to send a message, a batch or a reply.
@@ -36,19 +37,18 @@ func (c *Command) Send() (Send, error) {
 	}
 	args := c.Args()
 	send := Send{
-		Topic:          args.Bytes(names.topic),
-		DefaultQueues:  args.OptionalInt32(names.defaultQueues),
-		QueueID:        args.Int32(names.queueID),
-		SysFlag:        args.OptionalInt32(names.sysFlag),
-		BornMillis:     args.OptionalInt64(names.bornMillis),
-		Flag:           args.OptionalInt32(names.flag),
-		Properties:     c.Field(names.properties),
-		ReconsumeTimes: args.OptionalInt32(names.reconsumeTimes),
-		Batch:          c.Code == SendBatchMessage || string(c.Field(names.batch)) == "true",
-		Body:           c.Body,
-	}
-	if send.MaxReconsumeTimes = -1; c.Field(names.maxReconsumeTimes) != nil {
-		send.MaxReconsumeTimes = args.Int32(names.maxReconsumeTimes)
+		ProducerGroup:     c.Field(names.producerGroup),
+		Topic:             args.Bytes(names.topic),
+		DefaultQueues:     args.OptionalInt32(names.defaultQueues),
+		QueueID:           args.Int32(names.queueID),
+		SysFlag:           args.OptionalInt32(names.sysFlag),
+		BornMillis:        args.OptionalInt64(names.bornMillis),
+		Flag:              args.OptionalInt32(names.flag),
+		Properties:        c.Field(names.properties),
+		ReconsumeTimes:    args.OptionalInt32(names.reconsumeTimes),
+		MaxReconsumeTimes: args.Int32Or(names.maxReconsumeTimes, -1),
+		Batch:             c.Code == SendBatchMessage || string(c.Field(names.batch)) == "true",
+		Body:              c.Body,
 	}
 	return send, args.Err()
 }
