@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	maxHeaderBytes = 16 << 10
 	// transferTimeout bounds reading one request and writing one answer.
 	transferTimeout = time.Minute
 	// idleTimeout is far above what clients keep a connection for, since closing
@@ -33,7 +32,7 @@ func (s *Server) connectionHandler() func(net.Conn) {
 			}
 		},
 		Logger:         slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelDebug),
-		ReadBufferSize: maxHeaderBytes,
+		ReadBufferSize: s.opts.MaxHeaderBytes,
 		ReadTimeout:    transferTimeout,
 		WriteTimeout:   transferTimeout,
 		IdleTimeout:    idleTimeout,
@@ -57,6 +56,7 @@ func (s *Server) connectionHandler() func(net.Conn) {
 type listener struct {
 	net.Listener
 	draining *atomic.Bool
+	public   bool
 }
 
 func (l listener) Accept() (net.Conn, error) {
@@ -64,15 +64,15 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Conn: nc, loopback: door.IsLoopback(l.Addr()), draining: l.draining}, nil
+	return &conn{Conn: nc, loopback: door.IsLoopback(l.Addr()), public: l.public, draining: l.draining}, nil
 }
 
 // A conn is a caller's connection.
 type conn struct {
 	net.Conn
-	loopback bool // of the listener
-	draining *atomic.Bool
-	busy     atomic.Bool // from a request's first byte to the end of its answer
+	loopback, public bool // of the listener
+	draining         *atomic.Bool
+	busy             atomic.Bool // from a request's first byte to the end of its answer
 }
 
 // Read reports the end of the stream instead of waiting for another request

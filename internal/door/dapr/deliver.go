@@ -1,178 +1,126 @@
 package dapr
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"log/slog"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/internal/door/dapr/app"
 	"example.com/tribus/internal/door/dapr/envelope"
+	"example.com/tribus/internal/door/dapr/policy"
 )
 
-// errDropped marks the outcomes after which a message is not tried again.
-var errDropped = errors.New("message dropped")
+var errExpired = errors.New("the message has expired")
 
-var errExpired = fmt.Errorf("%w: it has expired", errDropped)
-
-// A courier takes the messages of one subscription to the app.
-type courier struct {
-	session *session
-	logger  *slog.Logger
-	sub     *subscription
-	path    string
-	raw     bool
-
-	lastRetryLog atomic.Int64 // Unix seconds
+// A parcel is a message that has been made ready and routed.
+type parcel struct {
+	app.Event
+	expiration time.Time // of its envelope
 }
 
-// newCourier returns the courier of a subscription that has passed its check.
-func newCourier(se *session, sub *subscription) *courier {
-	raw, _ := sub.rawPayload()
-	return &courier{
-		session: se,
-		logger:  se.logger.With("topic", sub.Topic),
-		sub:     sub,
-		path:    escape("/"+strings.TrimPrefix(sub.path(), "/"), unfitForTarget),
-		raw:     raw,
+func (p *parcel) isExpired() bool {
+	if p.Expires.IsZero() && p.expiration.IsZero() {
+		return false
+	}
+	now := time.Now()
+	return p.Expired(now) || !p.expiration.IsZero() && now.After(p.expiration)
+}
+
+// attempt offers a message to the app once, and returns nil if it was taken.
+func (c *courier) attempt(ctx context.Context, d *binder.Delivery) error {
+	scratch := getScratch()
+	defer scratch.release()
+	p := &scratch.parcel
+	if err := c.pack(p, d, &scratch.event); err != nil {
+		return err
+	}
+	return c.call(ctx, func(ctx context.Context) error {
+		if p.isExpired() {
+			return errExpired
+		}
+		return c.to.Deliver(ctx, &p.Event)
+	})
+}
+
+// call runs send when the app has room and the inbound policy allows it. That
+// can take long, so send must look at the expiry again.
+func (c *courier) call(ctx context.Context, send func(context.Context) error) error {
+	inbound := c.component.policies.Load().inbound
+	for {
+		if !c.to.turns.acquire(c.taking) {
+			return binder.ErrHandedBack
+		}
+		var err error
+		refusal := inbound.Try(ctx, func(ctx context.Context) policy.Outcome {
+			err = send(ctx)
+			return outcomeOf(err)
+		})
+		c.to.turns.release()
+		switch {
+		case refusal == nil:
+			return err
+		case c.sub.DeadLetterTopic != "":
+			return refusal
+		case !inbound.AwaitBreaker(c.taking):
+			return binder.ErrHandedBack
+		}
 	}
 }
 
-// deliver is the subscription's binder.Handler.
-func (c *courier) deliver(ctx context.Context, d *binder.Delivery) error {
-	err := c.attempt(ctx, d)
+func outcomeOf(err error) policy.Outcome {
 	switch {
-	case err == nil:
-		return nil
-	case isUnreachable(err):
-		// The app never saw the message, so it is no dead letter.
-		c.session.end()
-		return err
-	case ctx.Err() != nil:
-		return err
-	case c.sub.DeadLetterTopic != "":
-		return c.deadLetter(ctx, d, err)
-	case errors.Is(err, errDropped):
-		c.logger.Warn("dropped a message", "id", d.ID, "reason", err)
-		return nil
+	case err == nil || errors.Is(err, app.ErrDropped) || errors.Is(err, app.ErrUnwanted):
+		return policy.Succeeded
+	case errors.Is(err, errExpired) || errors.Is(err, app.ErrUnreachable) || errors.Is(err, app.ErrInterrupted):
+		return policy.Untried
 	}
-	c.logRetry(d, err)
+	return policy.Failed
+}
+
+// topicOf returns the app's name for the topic that d was published to.
+func (c *courier) topicOf(d *binder.Delivery) string {
+	return strings.TrimPrefix(d.Destination, c.component.TopicPrefix)
+}
+
+// pack fills p for d. If d needs an envelope, that goes in buf.
+func (c *courier) pack(p *parcel, d *binder.Delivery, buf *[]byte) (err error) {
+	*p = parcel{Event: app.Event{Delivery: d, Pubsub: c.sub.PubSub, Topic: c.topicOf(d), Raw: c.sub.raw}}
+	p.enclose(buf)
+	if p.isExpired() {
+		return errExpired
+	}
+	p.Path, err = c.sub.route(p.CloudEvent)
 	return err
 }
 
-// attempt offers the message to the app once, and returns nil if it was taken.
-func (c *courier) attempt(ctx context.Context, d *binder.Delivery) error {
-	app := c.session.app
-	// The wait for a turn comes first, as the message may expire during it.
-	if err := app.acquireTurn(c.session.ctx); err != nil {
-		return err
-	}
-	defer app.releaseTurn()
-
-	scratch := getScratch()
-	defer scratch.release()
-	event, summary := c.event(d, scratch)
-	if now := time.Now(); d.Expired(now) || !summary.Expiration.IsZero() && now.After(summary.Expiration) {
-		return errExpired
-	}
-
-	call := app.newCall(http.MethodPost, c.path)
-	defer call.release()
-	setDeliveryHeaders(&call.request.Header, c.sub.Pubsub, summary.Trace, &d.Message)
-	call.request.SetBodyRaw(event)
-	if err := app.do(ctx, call); err != nil {
-		return err
-	}
-	return verdict(call.response.StatusCode(), call.response.Body())
-}
-
-// event returns the CloudEvent that the app gets for d. It is d's body if that
-// already is one, and is otherwise built in scratch.
-func (c *courier) event(d *binder.Delivery, scratch *scratch) ([]byte, envelope.Summary) {
-	headers := metadata(d.Headers)
-	attributes := envelope.Attributes{ID: d.ID, Topic: c.sub.Topic, Pubsub: c.sub.Pubsub, Trace: headers.trace("", envelope.Trace{})}
-	if c.raw {
-		attributes.ContentType = envelope.Binary
-	} else {
+// enclose sets the CloudEvent that the app gets. It is the message's body if
+// that already is one.
+func (p *parcel) enclose(buf *[]byte) {
+	headers := metadata(p.Headers)
+	p.Trace = headers.trace("", envelope.Trace{})
+	attributes := envelope.Attributes{ID: p.ID, Topic: p.Topic, Pubsub: p.Pubsub, Trace: p.Trace, ContentType: envelope.Binary}
+	if !p.Raw {
 		// Dapr takes any object for an envelope, and apps that publish their own
 		// with rawPayload rely on it.
 		sentRaw, _ := headers.rawPayload()
-		claimed := envelope.Is(d.ContentType, envelope.CloudEvent)
-		if summary, ok := envelope.Inspect(d.Body); ok && (claimed || sentRaw || summary.Conforms) {
-			if summary.Parent == "" && attributes.Parent != "" {
-				summary.Trace = attributes.Trace
+		claimed := envelope.Is(p.ContentType, envelope.CloudEvent)
+		if summary, ok := envelope.Inspect(p.Body); ok && (claimed || sentRaw || summary.Conforms) {
+			if summary.Parent != "" || p.Trace == (envelope.Trace{}) {
+				p.Trace = summary.Trace
 			}
-			return d.Body, summary
+			p.CloudEvent, p.expiration = p.Body, summary.Expiration
+			return
 		}
-		attributes.Time, attributes.ContentType = d.Time, d.ContentType
-		if claimed || d.ContentType == "" {
-			attributes.ContentType = envelope.Sniff(d.Body)
+		attributes.Time, attributes.ContentType = p.Time, p.ContentType
+		if claimed || p.ContentType == "" {
+			attributes.ContentType = envelope.Sniff(p.Body)
 		}
 		// A CloudEvent in binary mode has its attributes in the headers.
 		headers.override(&attributes, "ce-")
 		headers.override(&attributes, "ce_")
 	}
-	scratch.event = envelope.Wrap(scratch.event, &attributes, d.Body)
-	return scratch.event, envelope.Summary{Trace: attributes.Trace}
-}
-
-// verdict is Dapr's table of an app's answers: nil to acknowledge, errDropped to
-// drop, and any other error to fail.
-func verdict(statusCode int, body []byte) error {
-	switch {
-	case statusCode == http.StatusNotFound:
-		return fmt.Errorf("%w: the app answered with status 404; check the subscription's route", errDropped)
-	case statusCode < 200 || statusCode > 299:
-		return fmt.Errorf("the app answered with status %d", statusCode)
-	}
-	switch status := answerStatus(body); status {
-	case "", "SUCCESS":
-		return nil
-	case "DROP":
-		return fmt.Errorf("%w: the app answered DROP", errDropped)
-	case "RETRY":
-		return errors.New("the app answered RETRY")
-	default:
-		return fmt.Errorf("the app answered %.64q, which is not SUCCESS, RETRY or DROP", status)
-	}
-}
-
-// answerStatus returns the status in the first JSON value of body, if any.
-func answerStatus(body []byte) string {
-	body = bytes.TrimSpace(body)
-	if len(body) == 0 || string(body) == `{"status":"SUCCESS"}` {
-		return ""
-	}
-	var answer struct{ Status string }
-	if json.NewDecoder(bytes.NewReader(body)).Decode(&answer) != nil {
-		return ""
-	}
-	return answer.Status
-}
-
-// deadLetter copies the message to the dead-letter topic. If that fails the
-// message stays where it is, to be tried again.
-func (c *courier) deadLetter(ctx context.Context, d *binder.Delivery, reason error) error {
-	letter := d.Message
-	letter.Expires = time.Time{}
-	if err := c.session.component.publish(ctx, c.sub.DeadLetterTopic, &letter); err != nil {
-		err = fmt.Errorf("%w, and it cannot be dead-lettered: %w", reason, err)
-		c.logRetry(d, err)
-		return err
-	}
-	c.logger.Info("dead-lettered a message", "id", d.ID, "to", c.sub.DeadLetterTopic, "reason", reason)
-	return nil
-}
-
-// logRetry logs one failure a second, as a broken app fails its whole backlog.
-func (c *courier) logRetry(d *binder.Delivery, err error) {
-	if now := time.Now().Unix(); c.lastRetryLog.Swap(now) != now {
-		c.logger.Warn("a message failed and will be retried", "id", d.ID, "attempt", d.Attempt, "error", err)
-	}
+	*buf = envelope.Wrap(*buf, &attributes, p.Body)
+	p.CloudEvent, p.Trace = *buf, attributes.Trace
 }

@@ -3,8 +3,10 @@ package dapr
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +18,7 @@ import (
 	"example.com/tribus/internal/door/dapr/envelope"
 )
 
-const (
-	partitionKey  = "partitionKey"
-	rawPayloadKey = "rawPayload"
-)
+const rawPayloadKey = "rawPayload"
 
 // metadata is what Dapr calls the settings of a publish or a subscription. That
 // of a publish travels as the message's headers.
@@ -36,6 +35,43 @@ func queryMetadata(query *fasthttp.Args) metadata {
 		}
 	}
 	return md
+}
+
+// mapMetadata returns m's entries, in the order of their names.
+func mapMetadata(m map[string]string) metadata {
+	var md metadata
+	for name, value := range m {
+		if name != "" {
+			md = append(md, binder.Header{Name: name, Value: value})
+		}
+	}
+	slices.SortFunc(md, compareNames)
+	return md
+}
+
+func compareNames(a, b binder.Header) int { return strings.Compare(a.Name, b.Name) }
+
+// over returns md, which mapMetadata made, and then the rest of shared.
+func (md metadata) over(shared metadata) metadata {
+	if len(md) == 0 {
+		return shared
+	}
+	merged := slices.Clip(md)
+	for _, h := range shared {
+		if _, found := slices.BinarySearchFunc(md, h, compareNames); !found {
+			merged = append(merged, h)
+		}
+	}
+	return merged
+}
+
+// size is about the memory that md takes.
+func (md metadata) size() (bytes int) {
+	const perHeader = 32
+	for _, h := range md {
+		bytes += perHeader + len(h.Name) + len(h.Value)
+	}
+	return bytes
 }
 
 func (md metadata) index(name string) int {
@@ -85,15 +121,29 @@ func parseRawPayload(value string) (bool, error) {
 	return raw, nil
 }
 
-// refuseUnsupported refuses the keys with which other components, and NATS
-// clients, delay a message. Delivering it at once would be worse than an error.
-func (md metadata) refuseUnsupported() error {
-	for _, name := range [...]string{"deliverAfter", "deliverAt", "ScheduledEnqueueTimeUtc", "Tribus-Delay"} {
-		if md.get("", name) != "" {
-			return fmt.Errorf("%s is not supported: this pubsub cannot delay a message", name)
+// notBefore returns when a message published now may be delivered, or zero for at
+// once. The keys are those of Dapr's components for Pulsar and Service Bus.
+func (md metadata) notBefore(now time.Time) (time.Time, error) {
+	if md.get("", "Tribus-Delay") != "" {
+		return time.Time{}, errors.New("the key Tribus-Delay is for NATS clients: use deliverAfter")
+	}
+	if value := md.get("", "deliverAfter"); value != "" {
+		delay, err := time.ParseDuration(value)
+		if err != nil || delay < 0 {
+			return time.Time{}, fmt.Errorf("deliverAfter must be a duration such as 30s or 1h15m: actual is '%s'", value)
+		}
+		return now.Add(delay), nil
+	}
+	value := cmp.Or(md.get("", "deliverAt"), md.get("", "ScheduledEnqueueTimeUtc"))
+	if value == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range [...]string{time.RFC3339, http.TimeFormat} {
+		if at, err := time.Parse(layout, value); err == nil {
+			return at, nil
 		}
 	}
-	return nil
+	return time.Time{}, fmt.Errorf("deliverAt and ScheduledEnqueueTimeUtc must be a time such as 2030-01-02T15:04:05Z: actual is '%s'", value)
 }
 
 // expiration returns when a message published now expires, or zero for never.
@@ -121,4 +171,25 @@ func (md metadata) override(a *envelope.Attributes, prefix string) {
 	a.Type = cmp.Or(md.get(prefix, "type"), a.Type)
 	a.Subject = cmp.Or(md.get(prefix, "subject"), a.Subject)
 	a.Trace = md.trace(prefix, a.Trace)
+}
+
+// trace returns base, changed by whatever md says of it after prefix.
+func (md metadata) trace(prefix string, base envelope.Trace) envelope.Trace {
+	return envelope.Trace{
+		Parent:  cmp.Or(md.get(prefix, envelope.TraceParent), md.get(prefix, "traceid"), base.Parent),
+		State:   cmp.Or(md.get(prefix, envelope.TraceState), base.State),
+		Baggage: cmp.Or(md.get(prefix, envelope.Baggage), base.Baggage),
+	}
+}
+
+// withTrace adds what md lacks of trace, for a message with no envelope to
+// carry it.
+func (md metadata) withTrace(trace envelope.Trace) metadata {
+	md = slices.Clip(md)
+	for name, value := range trace.Headers() {
+		if md.get("", name) == "" {
+			md = append(md, binder.Header{Name: name, Value: value})
+		}
+	}
+	return md
 }

@@ -73,7 +73,7 @@ type Resources struct {
 type Component struct {
 	resource.Component
 	// Binder stays the caller's to close: after the Load that leaves it out has
-	// returned, or after Shutdown. A component that comes with the same Binder in
-	// the next Load counts as unchanged, and its subscriptions are not disturbed.
+	// returned, or after Shutdown. A component that comes with the same Binder and
+	// settings in the next Load is unchanged, and its subscriptions are not disturbed.
 	Binder binder.Binder
 }

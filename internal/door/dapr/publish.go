@@ -2,115 +2,173 @@ package dapr
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
+	"math/rand/v2"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/valyala/fasthttp"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/internal/door/dapr/app"
 	"example.com/tribus/internal/door/dapr/envelope"
 )
 
-// A publication is a publish request, apart from how it arrived.
+// minBulkBytes is the least that the messages of one bulk publish may add up to.
+// They outgrow the request, as each gets an envelope and the shared metadata.
+const minBulkBytes = 64 << 20
+
+// A publication is a publish request, apart from its data and how it arrived.
 type publication struct {
-	topic       string
-	contentType string
-	metadata    metadata
-	trace       envelope.Trace
-	data        []byte
+	component *component
+	topic     string
+	metadata  metadata
+	trace     envelope.Trace
+	raw       bool
+	now       time.Time
 }
 
-// publish serves /v1.0/publish/{target}, where target is "pubsub/topic".
-func (s *Server) publish(ctx *fasthttp.RequestCtx, target string) *apiError {
-	scratch := getScratch()
-	defer scratch.release()
-
-	p := publication{
-		contentType: string(ctx.Request.Header.ContentType()),
-		metadata:    queryMetadata(ctx.QueryArgs()),
-		trace:       requestTrace(&ctx.Request.Header),
+func (s *Server) component(name string, md metadata) (*component, *apiError) {
+	c := s.catalog.Load().components[name]
+	switch {
+	case name == "":
+		return nil, faultPubsubEmpty.because("pubsub name is empty").about(name, md.asMap())
+	case c == nil:
+		return nil, faultPubsubNotFound.because("pubsub %s is not found", name).about(name, md.asMap())
 	}
+	return c, nil
+}
+
+func (s *Server) newPublication(pubsub, topic string, md metadata, trace envelope.Trace) (publication, *apiError) {
+	p := publication{topic: topic, metadata: md, trace: trace.Checked(), now: time.Now()}
 	var refusal *apiError
-	if p.topic, refusal = s.topicOf(target, p.metadata); refusal != nil {
-		return refusal
+	if p.component, refusal = s.component(pubsub, md); refusal != nil {
+		return p, refusal
 	}
-	if err := readBody(ctx, &scratch.body); err != nil {
-		return errPublish(s.component.name, p.topic, err)
+	if topic == "" {
+		return p, faultTopicEmpty.because("topic is empty in pubsub %s", pubsub).about(pubsub, md.asMap())
 	}
-	p.data = scratch.body.Bytes()
+	var err error
+	if p.raw, err = md.rawPayload(); err != nil {
+		return p, p.errMetadata(md, err)
+	}
+	if err := p.component.checkPublish(topic); err != nil {
+		return p, faultForbidden.because("%v", err).about(pubsub, map[string]string{"topic": topic, "error": err.Error()})
+	}
+	if p.trace.Parent == "" && rand.Float64() < s.catalog.Load().configuration.SamplingRate {
+		p.trace.Parent = envelope.NewParent()
+	}
+	return p, nil
+}
 
-	if refusal := s.compose(&p, scratch); refusal != nil {
+// publish stores one message. It works in scratch, which may hold data.
+func (p *publication) publish(ctx context.Context, scratch *scratch, contentType string, data []byte) *apiError {
+	if refusal := p.compose(&scratch.message, &scratch.event, &entry{contentType: contentType, metadata: p.metadata, data: data}); refusal != nil {
 		return refusal
 	}
-	if err := s.component.publish(s.requests, p.topic, &scratch.message); err != nil {
-		return errPublish(s.component.name, p.topic, err)
+	if err := p.component.publish(ctx, p.topic, &scratch.message); err != nil {
+		return p.errPublish(err)
 	}
-	ctx.SetStatusCode(http.StatusNoContent)
 	return nil
 }
 
-// topicOf checks and unescapes target. As in Dapr, a plus is a space.
-func (s *Server) topicOf(target string, md metadata) (string, *apiError) {
-	pubsub, topic, _ := strings.Cut(target, "/")
-	pubsub, pubsubErr := url.QueryUnescape(pubsub)
-	topic, topicErr := url.QueryUnescape(topic)
-	switch err := cmp.Or(pubsubErr, topicErr); {
-	case err != nil:
-		return "", errMalformed(err)
-	case pubsub == "":
-		return "", faultPubsubEmpty.in(pubsub, "pubsub name is empty", md.asMap())
-	case pubsub != s.component.name:
-		return "", faultPubsubNotFound.in(pubsub, fmt.Sprintf("pubsub %s is not found", pubsub), md.asMap())
-	case topic == "":
-		return "", faultTopicEmpty.in(pubsub, "topic is empty in pubsub "+pubsub, md.asMap())
-	default:
-		return topic, nil
-	}
+// An entry is one message of a publication.
+type entry struct {
+	id          string
+	contentType string
+	metadata    metadata
+	data        []byte
 }
 
-// compose fills scratch.message with what the broker is to store for p.
-func (s *Server) compose(p *publication, scratch *scratch) *apiError {
-	pubsub := s.component.name
-	raw, err := p.metadata.rawPayload()
-	if err = cmp.Or(err, p.metadata.refuseUnsupported()); err != nil {
-		return faultMetadata.in(pubsub, "failed deserializing metadata. Error: "+err.Error(), p.metadata.asMap())
+// publishAll stores the entries. If one is unfit, none is stored. If the broker
+// fails, it returns the outcome of each beside the error.
+func (p *publication) publishAll(ctx context.Context, scratch *scratch, entries []entry, maxBodyBytes int) ([]error, *apiError) {
+	messages := make([]binder.Message, len(entries))
+	ids := make(map[string]struct{}, len(entries))
+	size, maxSize := 0, max(minBulkBytes, 4*maxBodyBytes)
+	for i := range entries {
+		e := &entries[i]
+		if ids[e.id] = struct{}{}; e.id == "" || len(ids) <= i {
+			return nil, p.errEntries(errors.New("entryId is duplicated or not present for entry"))
+		}
+		e.metadata = e.metadata.over(p.metadata)
+		if refusal := p.compose(&messages[i], &scratch.event, e); refusal != nil {
+			return nil, refusal
+		}
+		if size += len(messages[i].Body) + e.metadata.size(); size > maxSize {
+			return nil, p.errEntries(fmt.Errorf("with their envelopes and metadata, the entries are larger than %d MiB", maxSize>>20))
+		}
 	}
-	now := time.Now()
-	expiration := p.metadata.expiration(now)
-	key, headers := p.metadata.without(partitionKey)
+	if len(messages) == 0 {
+		return nil, nil
+	}
+	if outcomes := p.component.publishAll(ctx, p.topic, messages); outcomes != nil {
+		return outcomes, p.errPublish(cmp.Or(outcomes...))
+	}
+	return nil, nil
+}
 
-	if raw {
-		scratch.message = binder.Message{Key: key, ContentType: p.contentType, Headers: headers.withTrace(p.trace), Body: p.data}
-		if s.component.binder.Capabilities().Has(binder.TTL) {
-			scratch.message.Expires = expiration
+// compose sets m to what the broker is to store for e. An envelope goes at the
+// end of buf.
+func (p *publication) compose(m *binder.Message, buf *[]byte, e *entry) *apiError {
+	capabilities := p.component.Binder.Capabilities()
+	notBefore, err := e.metadata.notBefore(p.now)
+	if err == nil && !notBefore.IsZero() {
+		err = capabilities.Require(binder.Delay)
+	}
+	if err != nil {
+		return p.errMetadata(e.metadata, err)
+	}
+	expiration := e.metadata.expiration(p.now)
+	key, headers := e.metadata.without(app.PartitionKey)
+
+	if p.raw {
+		*m = binder.Message{Key: key, ContentType: e.contentType, NotBefore: notBefore, Headers: headers.withTrace(p.trace), Body: e.data}
+		if capabilities.Has(binder.TTL) {
+			m.Expires = expiration
 		}
 		return nil
 	}
 
 	attributes := envelope.Attributes{
-		Source:      s.opts.AppID,
-		Topic:       p.topic,
-		Pubsub:      pubsub,
-		ContentType: p.contentType,
-		Trace:       p.trace,
-		Time:        now,
-		Expiration:  expiration,
+		Source: p.component.appID, Topic: p.topic, Pubsub: p.component.Name, ContentType: e.contentType,
+		Trace: p.trace, Time: p.now, Expiration: expiration,
 	}
-	if envelope.Is(p.contentType, envelope.CloudEvent) {
-		if scratch.event, err = envelope.Complete(scratch.event, &attributes, p.data); err != nil {
-			return faultCloudEvent.in(pubsub, "cannot create cloudevent", map[string]string{"appID": s.opts.AppID, "error": err.Error()})
+	start := len(*buf)
+	if envelope.Is(e.contentType, envelope.CloudEvent) {
+		if *buf, err = envelope.Complete(*buf, &attributes, e.data); err != nil {
+			return p.blame(faultCloudEvent.because("cannot create cloudevent"), err)
 		}
 	} else {
-		p.metadata.override(&attributes, "cloudevent.")
+		e.metadata.override(&attributes, "cloudevent.")
 		if attributes.ID == "" {
 			attributes.ID = uuid.NewString()
 		}
-		scratch.event = envelope.Wrap(scratch.event, &attributes, p.data)
+		*buf = envelope.Wrap(*buf, &attributes, e.data)
 	}
-	scratch.message = binder.Message{Key: key, ContentType: envelope.CloudEvent, Headers: headers, Body: scratch.event}
+	*m = binder.Message{Key: key, ContentType: envelope.CloudEvent, NotBefore: notBefore, Headers: headers, Body: (*buf)[start:]}
 	return nil
+}
+
+func (p *publication) errMetadata(md metadata, err error) *apiError {
+	return faultMetadata.because("failed deserializing metadata. Error: %v", err).about(p.component.Name, md.asMap())
+}
+
+func (p *publication) errEntries(err error) *apiError {
+	return p.blame(faultBulkEntries.because("error marshaling events to bytes for topic %s pubsub %s. error: %v", p.topic, p.component.Name, err), err)
+}
+
+func (p *publication) errPublish(err error) *apiError {
+	return faultPublish.because("error when publishing to topic %s in pubsub %s: %v", p.topic, p.component.Name, err).
+		about(p.component.Name, map[string]string{"topic": p.topic, "error": err.Error()})
+}
+
+// blame adds the details of an error that the app caused. The cause may be nil.
+func (p *publication) blame(e *apiError, cause error) *apiError {
+	details := map[string]string{"appID": p.component.appID}
+	if cause != nil {
+		details["error"] = cause.Error()
+	}
+	return e.about(p.component.Name, details)
 }

@@ -15,6 +15,7 @@ type scratch struct {
 	body    bytes.Buffer
 	event   []byte
 	message binder.Message
+	parcel  parcel
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
@@ -27,6 +28,6 @@ func (s *scratch) release() {
 	}
 	s.body.Reset()
 	s.event = s.event[:0]
-	s.message = binder.Message{}
+	s.message, s.parcel = binder.Message{}, parcel{}
 	scratchPool.Put(s)
 }

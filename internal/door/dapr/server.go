@@ -1,11 +1,13 @@
-// Package dapr is the door that stands in for a Dapr sidecar's publish and
-// subscribe API over HTTP. It reaches the broker only through a binder.
+// Package dapr is the door that stands in for the publish and subscribe part of
+// a Dapr sidecar, over HTTP and gRPC. It reaches brokers only through binders.
 //
 // Invariants:
-//  1. A publish is answered with 204 only after the binder has the message.
-//  2. A message is acknowledged only if the app took it or dropped it, it
-//     expired, or it is stored in the dead-letter topic.
-//  3. While the app's port is closed, no consumer is bound.
+//  1. A publish succeeds only after the binder has the message.
+//  2. A message is acknowledged only if the app took it or turned it down, it
+//     expired or matched no rule, or a dead-letter or parking topic has it.
+//  3. While the app is unreachable or unhealthy, no consumer is bound for it.
+//  4. The wait before a retry is the binder's, so it holds no handler and
+//     survives a restart.
 package dapr
 
 import (
@@ -16,53 +18,125 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"example.com/tribus/internal/door"
-	"example.com/tribus/internal/door/dapr/resource"
+	"example.com/tribus/internal/door/dapr/app"
 )
 
-// componentName is the name of the one pub/sub component.
-const componentName = "pubsub"
+const (
+	defaultMaxBodyBytes = 4 << 20
+	minHeaderBytes      = 16 << 10
+)
+
+// A phase is a context and the means to end it.
+type phase struct {
+	context.Context
+	end context.CancelFunc
+}
+
+func newPhase(parent context.Context) phase {
+	ctx, end := context.WithCancel(parent)
+	return phase{ctx, end}
+}
 
 // A Server is the Dapr door.
 type Server struct {
 	opts       Options
 	acceptor   *door.Acceptor
-	component  *component
+	conns      connections
+	grpc       *grpc.Server
+	forwarder  *forwarder
 	subscriber *subscriber
 	labels     labels
-	conns      connections
 
-	// requests is the context of every publish. It ends when Shutdown is forced.
-	requests     context.Context
-	stopRequests context.CancelFunc
-	start        sync.Once
+	loading sync.Mutex // held by Load and Shutdown
+	catalog atomic.Pointer[catalog]
+	start   sync.Once
+
+	// These end in this order.
+	wanted      phase // until a caller asks for shutdown
+	subscribing phase // while consumers take messages
+	handling    phase // while their handlers may run
+	publishing  phase // while publishes may run
 }
 
 // New returns a Server that does nothing until Load and a Serve method are called.
 func New(opts Options) (*Server, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.AppHost = cmp.Or(opts.AppHost, "127.0.0.1")
-	s := &Server{opts: opts, component: newComponent(componentName, nil)}
-	s.requests, s.stopRequests = context.WithCancel(context.Background())
+	opts.AppProtocol = cmp.Or(opts.AppProtocol, "http")
+	opts.AppMaxConcurrency = max(opts.AppMaxConcurrency, 0)
+	opts.MaxBodyBytes = cmp.Or(max(opts.MaxBodyBytes, 0), defaultMaxBodyBytes)
+	opts.MaxHeaderBytes = max(opts.MaxHeaderBytes, minHeaderBytes)
+	opts.AppHealth = opts.AppHealth.withDefaults()
+	if opts.AppPort != 0 && opts.AppID == "" {
+		return nil, errors.New("an app port needs an app id, which names the app's consumer group")
+	}
+
+	client, err := app.NewClient(opts.AppProtocol, net.JoinHostPort(opts.AppHost, strconv.Itoa(opts.AppPort)), opts.AppAPIToken)
+	if err != nil {
+		return nil, err
+	}
+	ever := context.Background()
+	s := &Server{opts: opts, wanted: newPhase(ever), subscribing: newPhase(ever), handling: newPhase(ever), publishing: newPhase(ever)}
+	if s.forwarder, err = newForwarder(&s.opts); err != nil {
+		client.Close()
+		return nil, err
+	}
+	s.catalog.Store(new(catalog))
+	s.subscriber = newSubscriber(s.subscribing, &s.opts, client)
 	s.acceptor = door.NewAcceptor(opts.Logger, s.connectionHandler())
-	app := newAppClient(net.JoinHostPort(opts.AppHost, strconv.Itoa(opts.AppPort)), opts.AppAPIToken, opts.AppMaxConcurrency)
-	s.subscriber = newSubscriber(opts, s.component, app)
+	s.grpc = s.newGRPCServer()
 	return s, nil
 }
 
 // ServeAPI answers the Dapr HTTP API on ln, and returns nil after Shutdown. It may
-// be called for several listeners. The first call starts delivery to the app.
+// be called for several listeners. The first Serve call starts delivery to the app.
 func (s *Server) ServeAPI(ln net.Listener) error {
-	if s.hasApp() {
-		if s.opts.AppID == "" {
-			_ = ln.Close()
-			return errors.New("an app port needs an app id, which names the app's consumer group")
-		}
-		s.start.Do(s.subscriber.start)
+	s.start.Do(s.subscriber.start)
+	return s.acceptor.Serve(listener{Listener: ln, draining: &s.conns.draining})
+}
+
+// ServePublic is ServeAPI for daprd's public port, which has only health and metadata.
+func (s *Server) ServePublic(ln net.Listener) error {
+	return s.acceptor.Serve(listener{Listener: ln, draining: &s.conns.draining, public: true})
+}
+
+// ServeGRPC is ServeAPI for the gRPC API.
+func (s *Server) ServeGRPC(ln net.Listener) error {
+	s.start.Do(s.subscriber.start)
+	if err := s.grpc.Serve(ln); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
 	}
-	return s.acceptor.Serve(listener{ln, &s.conns.draining})
+	return nil
+}
+
+// ShutdownRequested is closed when a caller asks the sidecar to exit.
+func (s *Server) ShutdownRequested() <-chan struct{} { return s.wanted.Done() }
+
+// requestShutdown serves that call. A forced one waits for no handler.
+func (s *Server) requestShutdown(forced bool) {
+	s.opts.Logger.Info("a caller asked for shutdown", "forced", forced)
+	if forced {
+		s.subscribing.end()
+		s.handling.end()
+	}
+	s.wanted.end()
+}
+
+// BlockShutdown is daprd's --dapr-block-shutdown-duration. It stops the app's
+// subscriptions, and keeps serving the API for d, or until the app is unhealthy,
+// a caller asks for shutdown or ctx ends. Call Shutdown next.
+func (s *Server) BlockShutdown(ctx context.Context, d time.Duration) {
+	s.subscribing.end()
+	ctx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	defer context.AfterFunc(s.wanted, cancel)()
+	s.subscriber.health.await(ctx, unhealthy)
 }
 
 // Shutdown lets the app's running handlers finish, then answers the requests
@@ -71,42 +145,29 @@ func (s *Server) ServeAPI(ln net.Listener) error {
 // returned; unfinished messages are delivered again later.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.start.Do(func() {})
-	defer s.stopRequests()
-	defer context.AfterFunc(ctx, s.stopRequests)()
+	s.subscribing.end()
+	defer s.publishing.end()
+	inTime := context.AfterFunc(ctx, func() {
+		s.handling.end()
+		s.publishing.end()
+		s.grpc.Stop()
+	})
 
-	deliveryErr := s.subscriber.stop(ctx)
+	s.loading.Lock()
+	for _, c := range s.catalog.Load().components {
+		c.retire(ctx)
+	}
+	s.loading.Unlock()
+	s.handling.end()
+	s.subscriber.close()
+
 	s.acceptor.StopAccepting()
 	s.conns.drain()
-	return cmp.Or(deliveryErr, s.acceptor.Wait(ctx))
-}
-
-func (s *Server) hasApp() bool { return s.opts.AppPort != 0 }
-
-// Check compiles the CEL expressions of subscriptions and circuit breakers. Its
-// error is a *resource.Error, or several joined. Load checks them too.
-func Check(subscriptions []resource.Subscription, resiliency resource.Resiliency) error { return nil }
-
-// Load replaces the door's resources. Call it before serving, and again on each
-// reload. It returns once nothing is being delivered from a binder that r leaves
-// out; if ctx ends first, those deliveries are cut short and come again later.
-// After an error the earlier resources stay in use.
-func (s *Server) Load(ctx context.Context, r Resources) error {
-	for _, c := range r.Components {
-		s.component.name, s.component.binder = c.Name, c.Binder
+	defer s.forwarder.close()
+	defer time.AfterFunc(forwardGrace, s.forwarder.calls.end).Stop()
+	s.grpc.GracefulStop()
+	if err := s.acceptor.Wait(ctx); inTime() {
+		return err
 	}
-	return nil
+	return ctx.Err()
 }
-
-// ServeGRPC is ServeAPI for the gRPC API.
-func (s *Server) ServeGRPC(ln net.Listener) error { <-s.requests.Done(); return ln.Close() }
-
-// ServePublic is ServeAPI for daprd's public port, which has only health and metadata.
-func (s *Server) ServePublic(ln net.Listener) error { return s.ServeAPI(ln) }
-
-// ShutdownRequested is closed when a caller asks the sidecar to exit.
-func (s *Server) ShutdownRequested() <-chan struct{} { return nil }
-
-// BlockShutdown is daprd's --dapr-block-shutdown-duration. It stops the app's
-// subscriptions, and keeps serving the API for d, or until the app is unhealthy,
-// a caller asks for shutdown or ctx ends. Call Shutdown next.
-func (s *Server) BlockShutdown(ctx context.Context, d time.Duration) {}

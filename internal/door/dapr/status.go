@@ -1,16 +1,14 @@
 package dapr
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
 	"maps"
-	"net/http"
-	"net/url"
+	"slices"
+	"strings"
 	"sync"
 
-	"github.com/valyala/fasthttp"
-
 	"example.com/tribus/binder"
+	"example.com/tribus/internal/door/dapr/runtimepb"
 )
 
 const (
@@ -23,10 +21,12 @@ const (
 type sidecarStatus struct {
 	ID             string               `json:"id,omitempty"`
 	RuntimeVersion string               `json:"runtimeVersion"`
-	Components     []componentStatus    `json:"components"`
+	Features       []string             `json:"enabledFeatures,omitempty"`
+	Components     []componentStatus    `json:"components,omitempty"`
 	Subscriptions  []subscriptionStatus `json:"subscriptions,omitempty"`
-	App            appStatus            `json:"appConnectionProperties,omitzero"`
+	App            appStatus            `json:"appConnectionProperties"`
 	Extended       map[string]string    `json:"extended"`
+	Actors         actorStatus          `json:"actorRuntime"`
 }
 
 type componentStatus struct {
@@ -40,69 +40,123 @@ type subscriptionStatus struct {
 	Pubsub          string            `json:"pubsubname"`
 	Topic           string            `json:"topic"`
 	Metadata        map[string]string `json:"metadata,omitempty"`
-	Rules           []rule            `json:"rules"`
+	Rules           []ruleStatus      `json:"rules,omitempty"`
 	DeadLetterTopic string            `json:"deadLetterTopic"`
-	Type            string            `json:"type"`
+	Type            origin            `json:"type"`
+}
+
+type ruleStatus struct {
+	Match string `json:"match,omitempty"`
+	Path  string `json:"path,omitempty"`
 }
 
 type appStatus struct {
-	Port           int    `json:"port"`
-	Protocol       string `json:"protocol"`
-	ChannelAddress string `json:"channelAddress"`
-	MaxConcurrency int    `json:"maxConcurrency,omitempty"`
+	Port           int           `json:"port,omitempty"`
+	Protocol       string        `json:"protocol"`
+	ChannelAddress string        `json:"channelAddress"`
+	MaxConcurrency int           `json:"maxConcurrency,omitempty"`
+	Health         *healthStatus `json:"health,omitempty"`
 }
 
-func (s *Server) getMetadata(ctx *fasthttp.RequestCtx) *apiError {
-	component := componentStatus{Name: s.component.name, Type: "pubsub.tribus", Version: "v1"}
-	if s.component.binder.Capabilities().Has(binder.TTL) {
-		component.Capabilities = []string{"MESSAGE_TTL"}
-	}
-	status := sidecarStatus{
-		ID:             s.opts.AppID,
-		RuntimeVersion: runtimeVersion,
-		Components:     []componentStatus{component},
-		Extended:       map[string]string{"daprRuntimeVersion": runtimeVersion},
-	}
-	s.labels.copyTo(status.Extended)
-	if s.hasApp() {
-		status.App = appStatus{s.opts.AppPort, "http", s.opts.AppHost, max(s.opts.AppMaxConcurrency, 0)}
-	}
+type healthStatus struct {
+	Path      string `json:"healthCheckPath,omitempty"`
+	Interval  string `json:"healthProbeInterval"`
+	Timeout   string `json:"healthProbeTimeout"`
+	Threshold int    `json:"healthThreshold"`
+}
 
-	state := s.subscriber.state.Load()
-	for _, sub := range state.active {
-		status.Subscriptions = append(status.Subscriptions, subscriptionStatus{
-			Pubsub:          sub.Pubsub,
-			Topic:           sub.Topic,
-			Metadata:        sub.Metadata,
-			Rules:           []rule{{Path: sub.path()}},
-			DeadLetterTopic: sub.DeadLetterTopic,
-			Type:            "PROGRAMMATIC",
-		})
+type actorStatus struct {
+	Status    string `json:"runtimeStatus"`
+	HostReady bool   `json:"hostReady"`
+}
+
+// capabilityNames are Dapr's words for what a component can do.
+var capabilityNames = []struct {
+	binder.Capabilities
+	name string
+}{{binder.TTL, "MESSAGE_TTL"}, {binder.Wildcards, "SUBSCRIBE_WILDCARDS"}, {binder.Bulk, "BULK_PUBLISH"}}
+
+func (s *Server) status() *sidecarStatus {
+	catalog, state := s.catalog.Load(), s.subscriber.state.Load()
+	status := &sidecarStatus{
+		ID: s.opts.AppID, RuntimeVersion: runtimeVersion, Features: catalog.configuration.Features,
+		App:      appStatus{Port: s.opts.AppPort, Protocol: s.opts.AppProtocol, ChannelAddress: s.opts.AppHost, MaxConcurrency: s.opts.AppMaxConcurrency},
+		Extended: s.labels.clone(),
+		Actors:   actorStatus{Status: runtimepb.GetMetadataResponse_DISABLED.String()},
 	}
+	if h := s.opts.AppHealth; h != nil {
+		status.App.Health = &healthStatus{Interval: h.Interval.String(), Timeout: h.Timeout.String(), Threshold: h.Threshold}
+		if !strings.HasPrefix(s.opts.AppProtocol, "grpc") {
+			status.App.Health.Path = h.Path
+		}
+	}
+	status.Extended["daprRuntimeVersion"] = runtimeVersion
 	// A field of our own could upset a strict SDK, and this map cannot.
 	for what, problem := range state.problems {
-		status.Extended["tribus.problem: "+what] = problem
+		status.Extended["tribus.problem: "+what] = validText(problem)
 	}
-	writeJSON(ctx, http.StatusOK, status)
-	return nil
+
+	subs := slices.Clip(state.subscriptions)
+	for _, c := range catalog.sortedComponents() {
+		status.Components = append(status.Components, c.status())
+		for _, courier := range c.liveCouriers() {
+			if courier.sub.origin == streaming {
+				subs = append(subs, courier.sub)
+			}
+		}
+	}
+	for _, sub := range subs {
+		shown := subscriptionStatus{Pubsub: sub.PubSub, Topic: sub.Topic, Metadata: sub.Metadata, DeadLetterTopic: sub.DeadLetterTopic, Type: sub.origin}
+		for _, r := range sub.Rules {
+			shown.Rules = append(shown.Rules, ruleStatus{r.Match, r.Path})
+		}
+		status.Subscriptions = append(status.Subscriptions, shown)
+	}
+	return status
 }
 
-// putLabel serves PUT /v1.0/metadata/{key}.
-func (s *Server) putLabel(ctx *fasthttp.RequestCtx, escapedKey string) *apiError {
-	key, err := url.QueryUnescape(escapedKey)
-	if err != nil {
-		return errMalformed(err)
+func (c *component) status() componentStatus {
+	status := componentStatus{Name: c.Name, Type: cmp.Or(c.Type, "pubsub.tribus"), Version: cmp.Or(c.Version, "v1")}
+	for _, known := range capabilityNames {
+		if c.Binder.Capabilities().Has(known.Capabilities) {
+			status.Capabilities = append(status.Capabilities, known.name)
+		}
 	}
-	var value bytes.Buffer
-	if err := readBody(ctx, &value); err != nil {
-		return errMalformed(err)
-	}
-	if err := s.labels.set(key, value.String()); err != nil {
-		return errMalformed(err)
-	}
-	ctx.SetStatusCode(http.StatusNoContent)
-	return nil
+	return status
 }
+
+func (s *sidecarStatus) asProto() *runtimepb.GetMetadataResponse {
+	r := &runtimepb.GetMetadataResponse{
+		Id: s.ID, RuntimeVersion: s.RuntimeVersion, EnabledFeatures: s.Features, ExtendedMetadata: s.Extended,
+		ActorRuntime: &runtimepb.GetMetadataResponse_ActorRuntime{RuntimeStatus: runtimepb.GetMetadataResponse_DISABLED},
+		AppConnectionProperties: &runtimepb.GetMetadataResponse_App{
+			Port: int32(s.App.Port), Protocol: s.App.Protocol, ChannelAddress: s.App.ChannelAddress, MaxConcurrency: int32(s.App.MaxConcurrency),
+		},
+	}
+	if h := s.App.Health; h != nil {
+		r.AppConnectionProperties.Health = &runtimepb.GetMetadataResponse_Health{
+			HealthCheckPath: h.Path, HealthProbeInterval: h.Interval, HealthProbeTimeout: h.Timeout, HealthThreshold: int32(h.Threshold),
+		}
+	}
+	for _, c := range s.Components {
+		r.RegisteredComponents = append(r.RegisteredComponents,
+			&runtimepb.GetMetadataResponse_Component{Name: c.Name, Type: c.Type, Version: c.Version, Capabilities: c.Capabilities})
+	}
+	for _, sub := range s.Subscriptions {
+		routes := new(runtimepb.Routes)
+		for _, rule := range sub.Rules {
+			routes.Rules = append(routes.Rules, &runtimepb.Routes_Rule{Match: rule.Match, Path: rule.Path})
+		}
+		r.Subscriptions = append(r.Subscriptions, &runtimepb.GetMetadataResponse_Subscription{
+			PubsubName: sub.Pubsub, Topic: sub.Topic, Metadata: sub.Metadata, Rules: routes, DeadLetterTopic: sub.DeadLetterTopic,
+			Type: runtimepb.GetMetadataResponse_SubscriptionType(runtimepb.GetMetadataResponse_SubscriptionType_value[string(sub.Type)]),
+		})
+	}
+	return r
+}
+
+// validText keeps one bad byte from failing every gRPC call for the status.
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 // labels is the extended metadata that callers attach to the sidecar.
 type labels struct {
@@ -111,7 +165,10 @@ type labels struct {
 	bytes  int
 }
 
-func (l *labels) set(key, value string) error {
+func (l *labels) set(key, value string) *apiError {
+	if key, value = validText(key), validText(value); key == "" {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	size := l.bytes + len(key) + len(value)
@@ -119,7 +176,7 @@ func (l *labels) set(key, value string) error {
 		size -= len(key) + len(old)
 	}
 	if size > maxLabelBytes {
-		return errors.New("extended metadata would be larger than 1 MiB")
+		return faultMalformed.because("extended metadata would be larger than 1 MiB")
 	}
 	if l.values == nil {
 		l.values = make(map[string]string)
@@ -128,8 +185,10 @@ func (l *labels) set(key, value string) error {
 	return nil
 }
 
-func (l *labels) copyTo(dst map[string]string) {
+func (l *labels) clone() map[string]string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	maps.Copy(dst, l.values)
+	values := make(map[string]string, len(l.values))
+	maps.Copy(values, l.values)
+	return values
 }

@@ -2,220 +2,301 @@ package dapr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"example.com/tribus/binder"
+	"example.com/tribus/internal/door/dapr/app"
 )
 
 const (
-	subscribePath = "/dapr/subscribe"
 	// listTimeout keeps an app that never answers from stopping us asking again.
-	listTimeout        = 30 * time.Second
-	portPollInterval   = 100 * time.Millisecond
-	defaultConcurrency = 64
+	listTimeout      = 30 * time.Second
+	portPollInterval = 100 * time.Millisecond
 )
 
-// A subscriber keeps the app subscribed for as long as its port is open. Each
-// spell of that is a session: the app is asked for its subscriptions, and a
-// consumer is bound for each. Between sessions messages wait in the broker,
-// where they use up no attempts and another instance of the app can have them.
-type subscriber struct {
-	opts      Options
-	logger    *slog.Logger
-	component *component
-	app       *appClient
+var errUnhealthy = errors.New("the app is unhealthy")
 
-	ready atomic.Bool // the app has been asked once
+// A subscriber keeps the app subscribed for as long as it is reachable and
+// healthy. Each spell of that is a session: the app is asked for its
+// subscriptions, and each gets a courier. Between sessions messages wait in the
+// broker, where they use up no attempts and another instance can have them.
+type subscriber struct {
+	opts   *Options
+	logger *slog.Logger
+	client app.Client
+	turns  turns
+	health appHealth
+
+	subscribing context.Context
+	monitoring  phase // goes on while shutdown is blocked
+	running     sync.WaitGroup
+	reloaded    chan struct{}
+
+	ready atomic.Bool // the app has been asked once, or found unhealthy
 	state atomic.Pointer[subscriberState]
 
-	running     sync.WaitGroup
-	subscribing context.Context // ends when stop is called
-	unsubscribe context.CancelFunc
-	handling    context.Context // ends when stop gives up on running handlers
-	abandon     context.CancelFunc
+	// mu is held while consumers are bound. It guards the inputs of reconcile.
+	mu         sync.Mutex
+	catalog    *catalog
+	listed     []*subscription // the app's last answer
+	appProblem error
+	session    *phase
+	couriers   map[source]*courier
 }
 
 // subscriberState is what status shows. It is replaced, never changed.
 type subscriberState struct {
-	active   []*subscription
-	problems map[string]string // by what has the problem
+	subscriptions []*subscription
+	problems      map[string]string // by what has the problem
 }
 
-func newSubscriber(opts Options, c *component, app *appClient) *subscriber {
-	s := &subscriber{opts: opts, logger: opts.Logger.With("app", opts.AppID), component: c, app: app}
-	s.subscribing, s.unsubscribe = context.WithCancel(context.Background())
-	s.handling, s.abandon = context.WithCancel(context.Background())
-	s.state.Store(&subscriberState{})
+func newSubscriber(subscribing context.Context, opts *Options, client app.Client) *subscriber {
+	s := &subscriber{
+		opts: opts, logger: opts.Logger.With("app", opts.AppID), client: client, turns: newTurns(opts.AppMaxConcurrency),
+		health:      appHealth{changed: make(chan struct{})},
+		subscribing: subscribing, monitoring: newPhase(context.Background()), reloaded: make(chan struct{}, 1),
+		catalog: new(catalog),
+	}
+	s.state.Store(new(subscriberState))
 	return s
 }
 
 func (s *subscriber) start() {
+	if s.opts.AppPort == 0 {
+		return
+	}
+	if s.opts.NoProgrammaticSubscriptions {
+		s.logger.Info("Skipping programmatic subscription loading, as --disable-init-endpoints says")
+	}
 	s.running.Go(func() {
-		for s.awaitApp() {
+		if check := s.opts.AppHealth; check != nil && s.awaitPort() {
+			s.running.Go(func() { s.health.monitor(s.monitoring, s.client, check, s.logger) })
+		}
+		for s.awaitHealth() && s.awaitPort() {
 			s.runSession()
 			sleep(s.subscribing, portPollInterval)
 		}
 	})
 }
 
-// stop returns once every handler has finished, or has been cut short by ctx.
-func (s *subscriber) stop(ctx context.Context) error {
-	defer s.abandon()
-	inTime := context.AfterFunc(ctx, s.abandon)
-	s.unsubscribe()
+// close follows the end of subscribing, and of every handler.
+func (s *subscriber) close() {
+	s.monitoring.end()
 	s.running.Wait()
-	s.app.closeIdle()
-	if !inTime() {
-		return ctx.Err()
-	}
-	return nil
+	s.client.Close()
 }
 
-// awaitApp reports true once the app's port is open, and false after stop.
-func (s *subscriber) awaitApp() bool {
+// use brings the subscriptions in line with a new catalog.
+func (s *subscriber) use(c *catalog) {
+	s.update(func() { s.catalog = c })
+	select {
+	case s.reloaded <- struct{}{}:
+	default:
+	}
+}
+
+// awaitPort reports true once the app's port is open, and false at shutdown.
+func (s *subscriber) awaitPort() bool {
 	for tries := 0; s.subscribing.Err() == nil; tries++ {
-		err := s.app.probe(s.subscribing)
+		err := s.client.Connect(s.subscribing)
 		if err == nil {
 			return true
 		}
-		if tries == 0 {
-			s.logger.Info("waiting for the app to open its port", "address", s.app.address)
-			s.state.Store(&subscriberState{problems: map[string]string{"app": err.Error()}})
+		if tries == 0 && s.subscribing.Err() == nil {
+			s.logger.Info("waiting for the app to open its port", "port", s.opts.AppPort)
+			s.update(func() { s.appProblem = err })
 		}
 		sleep(s.subscribing, portPollInterval)
 	}
 	return false
 }
 
-// A session is one spell of the app being reachable.
-type session struct {
-	*subscriber
-	ctx context.Context
-	end context.CancelFunc
-
-	listed    bool
-	wanted    []*subscription
-	consumers map[*subscription]binder.Consumer
+// awaitHealth reports true once the app is healthy, and false at shutdown.
+func (s *subscriber) awaitHealth() bool {
+	for s.opts.AppHealth != nil {
+		now, changed := s.health.get()
+		if now == healthy {
+			break
+		}
+		if now == unhealthy {
+			s.update(func() { s.appProblem = errUnhealthy })
+			s.ready.Store(true)
+		}
+		select {
+		case <-changed:
+		case <-s.subscribing.Done():
+			return false
+		}
+	}
+	return true
 }
 
 // runSession subscribes, retrying what fails, and returns when the app has gone
-// or stop is called.
+// or at shutdown. It does not wait for running handlers: a process that is going
+// away may sit on its last requests while its successor is already listening.
 func (s *subscriber) runSession() {
-	se := &session{subscriber: s, consumers: make(map[*subscription]binder.Consumer)}
-	se.ctx, se.end = context.WithCancel(s.subscribing)
-	defer se.end()
+	session := newPhase(s.subscribing)
+	defer s.update(func() { s.session = nil })
+	defer session.end()
+	s.running.Go(func() {
+		s.health.await(session, unhealthy)
+		session.end()
+	})
 
-	for failures := 1; !se.subscribe(); failures++ {
-		if !sleep(se.ctx, s.opts.Backoff.Delay(failures)) {
-			break
-		}
-	}
-	<-se.ctx.Done()
-
-	// The next session does not wait for these: a process that is going away may
-	// sit on its last requests while its successor is already listening.
-	for sub, consumer := range se.consumers {
-		s.running.Go(func() {
-			if err := consumer.Close(s.handling); err != nil {
-				s.logger.Warn("unfinished messages will be delivered again", "topic", sub.Topic, "error", err)
-			}
-		})
-	}
-}
-
-// subscribe does whatever is still to do, and reports whether that leaves
-// nothing worth trying again.
-func (se *session) subscribe() (done bool) {
-	state := &subscriberState{problems: make(map[string]string)}
-	if !se.listed {
+	asked := s.opts.NoProgrammaticSubscriptions
+	for failures := 0; ; {
 		var err error
-		se.wanted, err = se.list()
-		se.listed = err == nil
-		if isUnreachable(err) {
-			se.end()
+		if !asked {
+			asked, err = s.ask(session)
 		}
-		if err != nil {
-			state.problems["GET "+subscribePath] = err.Error()
+		if session.Err() != nil || errors.Is(err, app.ErrUnreachable) {
+			return
 		}
-	}
-	done = se.listed
-	for _, sub := range se.wanted {
-		if err := sub.check(se.component.name); err != nil {
-			state.problems[sub.String()] = err.Error()
-		} else if err := se.bind(sub); err != nil {
-			state.problems[sub.String()] = err.Error()
-			done = false
+		if err != nil && failures == 0 {
+			s.logger.Error("cannot get the app's subscriptions; trying until it works", "error", err)
+		}
+		var retry <-chan time.Time
+		if settled := s.update(func() { s.session, s.appProblem = &session, err }); settled && err == nil {
+			failures = 0
 		} else {
-			state.active = append(state.active, sub)
+			failures++
+			retry = time.After(s.opts.Backoff.Delay(failures))
+		}
+		s.ready.Store(true)
+
+		select {
+		case <-retry:
+		case <-s.reloaded:
+		case <-session.Done():
+			return
 		}
 	}
-	if se.ctx.Err() == nil {
-		se.report(state)
-	}
-	return done
 }
 
-// report makes state the current one, and logs the problems that are new.
-func (s *subscriber) report(state *subscriberState) {
-	for what, problem := range state.problems {
-		if s.state.Load().problems[what] != problem {
-			s.logger.Error("cannot subscribe", "what", what, "error", problem)
-		}
+// ask gets the app's programmatic subscriptions. As in Dapr, it is not asked
+// while there is nothing to subscribe to.
+func (s *subscriber) ask(ctx context.Context) (answered bool, err error) {
+	s.mu.Lock()
+	hasComponents := len(s.catalog.components) > 0
+	s.mu.Unlock()
+	if !hasComponents {
+		return false, nil
 	}
-	s.state.Store(state)
-	s.ready.Store(true)
-}
 
-func (se *session) list() (subs []*subscription, err error) {
-	ctx, cancel := context.WithTimeout(se.ctx, listTimeout)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	call := se.app.newCall(http.MethodGet, subscribePath)
-	defer call.release()
-	if err := se.app.do(ctx, call); err != nil {
-		return nil, err
+	specs, err := s.client.Subscriptions(ctx)
+	if err != nil {
+		return false, err
 	}
-	switch status := call.response.StatusCode(); status {
-	case http.StatusOK:
-		return parseSubscriptions(call.response.Body())
-	case http.StatusNotFound, http.StatusNoContent:
-		return nil, nil
-	default:
-		return nil, fmt.Errorf("the app answered with status %d", status)
+	listed := make([]*subscription, len(specs))
+	for i, spec := range specs {
+		listed[i] = newSubscription(spec, programmatic)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed = listed
+	return true, nil
 }
 
-func (se *session) bind(sub *subscription) error {
-	if se.consumers[sub] != nil {
-		return nil
+// update makes a change under the lock, and then starts and stops couriers to
+// suit. It reports whether that leaves nothing worth trying again.
+func (s *subscriber) update(change func()) (settled bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+
+	wanted, problems := s.wanted()
+	old := s.couriers
+	s.couriers = make(map[source]*courier)
+	for _, sub := range wanted {
+		c := old[sub.source()]
+		if c != nil && s.session != nil && c.taking.Err() == nil && c.component == s.catalog.components[sub.PubSub] && c.sub.isSameAs(sub) {
+			s.couriers[sub.source()] = c
+			delete(old, sub.source())
+		}
 	}
-	config := binder.ConsumerConfig{
-		Destination: sub.Topic,
-		Group:       se.opts.AppID,
-		Concurrency: defaultConcurrency,
-		Backoff:     se.opts.Backoff,
+	for _, c := range old {
+		c.taking.end()
 	}
-	if se.opts.AppMaxConcurrency > 0 {
-		config.Concurrency = se.opts.AppMaxConcurrency
+
+	settled = true
+	for _, sub := range wanted {
+		if s.couriers[sub.source()] == nil {
+			if transient, err := s.serve(sub); err != nil {
+				problems[sub.String()], settled = err.Error(), settled && !transient
+			}
+		}
 	}
-	consumer, err := se.component.binder.BindConsumer(se.ctx, config, newCourier(se, sub).deliver)
-	if err != nil {
-		return err
+	s.report(wanted, problems)
+	return settled
+}
+
+// wanted returns the subscriptions in force. Of several for one source, the last
+// programmatic one wins, and otherwise the first declarative one.
+func (s *subscriber) wanted() (subs []*subscription, problems map[string]string) {
+	problems = make(map[string]string)
+	places := make(map[source]int)
+	for _, sub := range slices.Concat(s.catalog.declared, s.listed) {
+		switch i, taken := places[sub.source()]; {
+		case sub.origin == programmatic && len(sub.Rules) == 0:
+			if !taken {
+				problems[sub.String()] = errNoRoute.Error()
+			}
+		case !taken:
+			places[sub.source()], subs = len(subs), append(subs, sub)
+			delete(problems, sub.String())
+		case sub.origin == programmatic:
+			subs[i] = sub
+		}
 	}
-	se.consumers[sub] = consumer
-	se.logger.Info("subscribed", "topic", sub.Topic, "route", sub.path())
-	return nil
+	return subs, problems
+}
+
+// serve checks sub, and starts its courier if there is a session.
+func (s *subscriber) serve(sub *subscription) (transient bool, err error) {
+	component := s.catalog.components[sub.PubSub]
+	if component == nil {
+		return false, fmt.Errorf("pubsub %s is not found", sub.PubSub)
+	}
+	if err := component.checkSubscribe(sub); err != nil {
+		return false, err
+	}
+	c, err := newCourier(s.opts, component, sub, destination{Receiver: s.client, deliverBulk: s.client.DeliverBulk, turns: s.turns})
+	if err != nil || s.session == nil || s.session.Err() != nil {
+		return false, err
+	}
+	c.to.lost = s.session.end
+	if err := c.start(); err != nil {
+		return true, err
+	}
+	s.couriers[sub.source()] = c
+	return false, nil
+}
+
+// report replaces the state, and logs the problems that are new.
+func (s *subscriber) report(subs []*subscription, problems map[string]string) {
+	for what, problem := range problems {
+		if s.state.Load().problems[what] != problem && s.subscribing.Err() == nil {
+			s.logger.Error("failed to subscribe to topics: "+problem, "what", what)
+		}
+	}
+	if s.appProblem != nil {
+		problems["app"] = s.appProblem.Error()
+	}
+	s.state.Store(&subscriberState{subscriptions: subs, problems: problems})
 }
 
 // sleep waits for d, and reports false if ctx ended first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return true
+		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
 	}

@@ -1,93 +1,106 @@
 package dapr
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
+
+	"example.com/tribus/internal/door/dapr/policy"
+	"example.com/tribus/internal/door/dapr/resource"
 )
 
-// A subscription is one entry of the app's answer to GET /dapr/subscribe.
-// encoding/json ignores the case of keys, which the SDKs disagree on.
+// An origin says how a subscription was made, in the word that status uses.
+type origin string
+
+const (
+	declarative  origin = "DECLARATIVE"
+	programmatic origin = "PROGRAMMATIC"
+	streaming    origin = "STREAMING"
+)
+
+var (
+	errNoRoute = errors.New("it has no route")
+	errNoMatch = errors.New("no routing rule matches the message")
+	// errUnroutable marks a failure that a retry policy cannot mend.
+	errUnroutable = errors.New("cannot route the message")
+)
+
+// A subscription is the app's wish for a topic, with its rules compiled.
 type subscription struct {
-	Pubsub          string            `json:"pubsubname"`
-	Topic           string            `json:"topic"`
-	Metadata        map[string]string `json:"metadata"`
-	DeadLetterTopic string            `json:"deadLetterTopic"`
-	Route           string            `json:"route"`
-	Routes          struct {
-		Rules   []rule `json:"rules"`
-		Default string `json:"default"`
-	} `json:"routes"`
-	Bulk struct {
-		Enabled bool `json:"enabled"`
-	} `json:"bulkSubscribe"`
+	resource.Subscription
+	origin origin
+	rules  []rule
+	raw    bool
+	flaw   error // why it cannot be served, whatever the component
 }
 
 type rule struct {
-	Match string `json:"match,omitempty"`
-	Path  string `json:"path"`
+	condition *policy.Condition // nil matches every event
+	path      string
 }
 
-// parseSubscriptions reads the app's list. Of several entries for one topic the
-// last with a route counts.
-func parseSubscriptions(body []byte) ([]*subscription, error) {
-	var entries []subscription
-	if len(bytes.TrimSpace(body)) > 0 {
-		if err := json.Unmarshal(body, &entries); err != nil {
-			return nil, fmt.Errorf("the answer is not a list of subscriptions: %w", err)
-		}
+func newRule(spec resource.Rule) (r rule, err error) {
+	if spec.Match != "" {
+		r.condition, err = policy.ParseCondition(spec.Match)
 	}
-	var subs []*subscription
-	for _, entry := range entries {
-		switch i := slices.IndexFunc(subs, entry.sameTopic); {
-		case i < 0:
-			subs = append(subs, &entry)
-		case entry.hasRoute():
-			subs[i] = &entry
-		}
+	r.path = spec.Path
+	return r, err
+}
+
+func newSubscription(spec resource.Subscription, from origin) *subscription {
+	s := &subscription{Subscription: spec, origin: from}
+	s.raw, s.flaw = parseRawPayload(spec.Metadata[rawPayloadKey])
+	for _, r := range spec.Rules {
+		compiled, err := newRule(r)
+		s.rules, s.flaw = append(s.rules, compiled), cmp.Or(s.flaw, err)
 	}
-	return subs, nil
-}
-
-func (s *subscription) sameTopic(other *subscription) bool {
-	return s.Pubsub == other.Pubsub && s.Topic == other.Topic
-}
-
-func (s *subscription) hasRoute() bool { return len(s.Routes.Rules) > 0 || s.path() != "" }
-
-// path returns the route that every message takes. A rule with nothing to match
-// takes them all.
-func (s *subscription) path() string {
-	if len(s.Routes.Rules) > 0 {
-		return s.Routes.Rules[0].Path
-	}
-	return cmp.Or(s.Routes.Default, s.Route)
-}
-
-func (s *subscription) rawPayload() (bool, error) { return parseRawPayload(s.Metadata[rawPayloadKey]) }
-
-// check returns why s cannot be served from the named component.
-func (s *subscription) check(component string) error {
 	switch {
-	case s.Pubsub != component:
-		return fmt.Errorf("pubsub %s is not found: the only component is named %s", s.Pubsub, component)
 	case s.Topic == "":
-		return errors.New("topic is empty")
-	case !s.hasRoute():
-		return errors.New("it has no route")
-	case slices.ContainsFunc(s.Routes.Rules, func(r rule) bool { return strings.TrimSpace(r.Match) != "" }):
-		return errors.New("routes.rules is not supported: use route or routes.default")
-	case s.Bulk.Enabled:
-		return errors.New("bulkSubscribe is not supported")
+		s.flaw = errors.New("topic is empty")
 	case s.DeadLetterTopic == s.Topic:
-		return errors.New("deadLetterTopic is the topic itself, so a failing message would circle for ever")
+		s.flaw = errors.New("deadLetterTopic is the topic itself, so a failing message would circle for ever")
 	}
-	_, err := s.rawPayload()
-	return err
+	return s
 }
 
-func (s *subscription) String() string { return "subscription to " + s.Pubsub + "/" + s.Topic }
+// A source is what an app can have one subscription to.
+type source struct{ pubsub, topic string }
+
+func (s *subscription) source() source { return source{s.PubSub, s.Topic} }
+
+func (s *subscription) String() string { return "subscription to " + s.PubSub + "/" + s.Topic }
+
+// setting returns a value of the metadata, whatever the letter case of its name.
+func (s *subscription) setting(name string) string { return mapMetadata(s.Metadata).get("", name) }
+
+func (s *subscription) isSameAs(other *subscription) bool {
+	return s.DeadLetterTopic == other.DeadLetterTopic && s.Bulk == other.Bulk && maps.Equal(s.Metadata, other.Metadata) &&
+		slices.EqualFunc(s.Rules, other.Rules, func(a, b resource.Rule) bool { return a.Match == b.Match && a.Path == b.Path })
+}
+
+// route returns the path of the first rule that matches event. The event is
+// decoded only if a rule looks at it.
+func (s *subscription) route(event []byte) (string, error) {
+	var variables map[string]any
+	for _, r := range s.rules {
+		if r.condition == nil {
+			return r.path, nil
+		}
+		if variables == nil {
+			var decoded map[string]any
+			if err := json.Unmarshal(event, &decoded); err != nil {
+				return "", fmt.Errorf("%w: %w", errUnroutable, err)
+			}
+			variables = map[string]any{"event": decoded}
+		}
+		if holds, err := r.condition.Holds(variables); err != nil {
+			return "", fmt.Errorf("%w: %w", errUnroutable, err)
+		} else if holds {
+			return r.path, nil
+		}
+	}
+	return "", errNoMatch
+}

@@ -10,7 +10,6 @@ package envelope
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"strings"
 	"time"
@@ -51,9 +50,6 @@ type Attributes struct {
 	Expiration time.Time
 }
 
-// Trace is a W3C trace context, with its baggage.
-type Trace struct{ Parent, State, Baggage string }
-
 // Wrap appends to dst an envelope that holds data.
 func Wrap(dst []byte, a *Attributes, data []byte) []byte {
 	o := openObject(dst)
@@ -74,7 +70,7 @@ func Wrap(dst []byte, a *Attributes, data []byte) []byte {
 	switch {
 	case isBinary(a.ContentType) || !utf8.Valid(data):
 		o.name("data_base64")
-		o.buf = append(base64.StdEncoding.AppendEncode(append(o.buf, '"'), data), '"')
+		o.buf = appendBase64(o.buf, data)
 	case Is(a.ContentType, JSON) && isJSON(data):
 		o.name("data")
 		o.buf = append(o.buf, trimSpace(data)...)
@@ -148,11 +144,13 @@ func isReplaced(m member, a *Attributes, own *fields) bool {
 	return false
 }
 
-// Is reports whether contentType names mediaType, whatever its letter case and
+// Is reports whether contentType names a media type, whatever its letter case and
 // parameters.
-func Is(contentType, mediaType string) bool {
+func Is(contentType, name string) bool { return strings.EqualFold(mediaType(contentType), name) }
+
+func mediaType(contentType string) string {
 	name, _, _ := strings.Cut(contentType, ";")
-	return strings.EqualFold(strings.TrimSpace(name), mediaType)
+	return strings.TrimSpace(name)
 }
 
 func isBinary(contentType string) bool {

@@ -39,7 +39,7 @@ func members(object []byte) iter.Seq[member] {
 
 			m := member{name: rest[1 : nameEnd-1], value: trimSpace(rest[valueStart:end]), text: trimSpace(rest[:end])}
 			if bytes.IndexByte(m.name, '\\') >= 0 {
-				m.name = []byte(unquote(rest[:nameEnd]))
+				m.name = Unquote(rest[:nameEnd])
 			}
 			if !yield(m) {
 				return
@@ -88,10 +88,15 @@ func unquote(value []byte) string {
 	if !isText(value) {
 		return ""
 	}
+	return string(Unquote(value))
+}
+
+// Unquote returns the text of a valid JSON string. It may be part of value.
+func Unquote(value []byte) []byte {
 	if bytes.IndexByte(value, '\\') < 0 {
-		return string(value[1 : len(value)-1])
+		return value[1 : len(value)-1]
 	}
 	var text string
 	_ = json.Unmarshal(value, &text) // already known to be valid
-	return text
+	return []byte(text)
 }

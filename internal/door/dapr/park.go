@@ -1,0 +1,140 @@
+package dapr
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/tribus/binder"
+)
+
+// parkedInfix joins a topic and a group in the name of their parking topic. Every
+// broker allows it in a name.
+const parkedInfix = "-parked-"
+
+// The headers that parking adds.
+const (
+	parkedPrefix = "Tribus-Parked-"
+	parkedAt     = parkedPrefix + "At"
+	parkedTopic  = parkedPrefix + "Topic"
+	parkedID     = parkedPrefix + "Id"
+	parkedReason = parkedPrefix + "Reason"
+)
+
+// replayIdle is the silence that tells a replay that nothing is left.
+const replayIdle = time.Second
+
+func (c *courier) parkingTopic() string { return c.sub.Topic + parkedInfix + c.component.group }
+
+// wasParked keeps a subscription to parked messages from parking them in a circle.
+func wasParked(d *binder.Delivery) bool { return metadata(d.Headers).get("", parkedAt) != "" }
+
+// park moves a message that has run out of retries to the parking topic.
+func (c *courier) park(ctx context.Context, d *binder.Delivery, reason error) error {
+	parked := d.Message
+	parked.Headers = append(slices.Clip(d.Headers),
+		binder.Header{Name: parkedAt, Value: time.Now().UTC().Format(time.RFC3339Nano)},
+		binder.Header{Name: parkedTopic, Value: c.topicOf(d)},
+		binder.Header{Name: parkedID, Value: d.ID},
+		binder.Header{Name: parkedReason, Value: fmt.Sprintf("%.500s", reason)})
+	err := c.reserveParking(ctx)
+	if err == nil {
+		err = c.component.publish(ctx, c.parkingTopic(), &parked)
+	}
+	return c.moved(d, c.parkingTopic(), reason, err)
+}
+
+// reserveParking makes the app's group on the parking topic, so that the broker
+// keeps a parked message until it is replayed.
+func (c *courier) reserveParking(ctx context.Context) error {
+	if c.hasParkingLot.Load() {
+		return nil
+	}
+	config := binder.ConsumerConfig{Destination: c.component.TopicPrefix + c.parkingTopic(), Group: c.component.group}
+	consumer, err := c.component.Binder.BindConsumer(ctx, config, func(context.Context, *binder.Delivery) error { return binder.ErrHandedBack })
+	if err != nil {
+		return err
+	}
+	c.hasParkingLot.Store(true)
+	return consumer.Close(ctx)
+}
+
+// unpark returns a parked message as it was before, and when it was parked.
+func (c *courier) unpark(d *binder.Delivery) (*binder.Delivery, time.Time) {
+	md, original := metadata(d.Headers), *d
+	original.ID = cmp.Or(md.get("", parkedID), d.ID)
+	original.Destination = c.component.TopicPrefix + cmp.Or(md.get("", parkedTopic), c.sub.Topic)
+	original.Headers = slices.DeleteFunc(slices.Clone(d.Headers), func(h binder.Header) bool { return strings.HasPrefix(h.Name, parkedPrefix) })
+	at, _ := time.Parse(time.RFC3339Nano, md.get("", parkedAt))
+	return &original, at
+}
+
+// replayCounts says what became of the messages of a replay.
+type replayCounts struct {
+	Delivered int `json:"delivered"`
+	Dropped   int `json:"dropped"`
+	Parked    int `json:"parked"`
+}
+
+// replay offers the app each message that is parked now, once and in order. One
+// that fails is parked again.
+func (c *courier) replay() (replayCounts, error) {
+	// One handler runs at a time, and these are read after the last.
+	var counts replayCounts
+	var failure error
+
+	began, taking := time.Now(), newPhase(c.taking)
+	defer taking.end()
+	idle := time.AfterFunc(bindTimeout+replayIdle, taking.end)
+	defer idle.Stop()
+	bound := make(chan struct{})
+	closed, err := c.component.consume(taking, c.parkingTopic(), binder.ConsumerConfig{}, func(ctx context.Context, d *binder.Delivery) error {
+		<-bound
+		idle.Stop()
+		defer idle.Reset(replayIdle)
+		original, at := c.unpark(d)
+		if at.Before(began) && failure == nil {
+			if failure = c.replayOne(ctx, original, &counts); failure == nil {
+				return nil
+			}
+		}
+		taking.end()
+		return binder.ErrHandedBack
+	})
+	if err != nil {
+		return counts, err
+	}
+	idle.Reset(replayIdle)
+	close(bound)
+	<-closed
+	if failure == nil && c.taking.Err() != nil {
+		failure = errRetired
+	}
+	return counts, failure
+}
+
+// replayOne returns an error if the message is still where it was.
+func (c *courier) replayOne(ctx context.Context, d *binder.Delivery, counts *replayCounts) error {
+	outcomes := make([]error, 1)
+	if c.sub.Bulk.Enabled {
+		c.attemptAll(ctx, []*binder.Delivery{d}, outcomes)
+	} else {
+		outcomes[0] = c.attempt(ctx, d)
+	}
+	switch err := outcomes[0]; {
+	case err == nil:
+		counts.Delivered++
+		return nil
+	case wasCutShort(ctx, err):
+		return err
+	case isFinal(err):
+		counts.Dropped++
+		return c.drop(ctx, d, err)
+	default:
+		counts.Parked++
+		return c.park(ctx, d, err)
+	}
+}
