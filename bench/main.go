@@ -3,7 +3,9 @@
 //
 //	go run -C bench .
 //
-// With -scale-check it instead stores millions of keys and messages in Tribus alone,
+// The rocketmq/ workloads need Java and Maven.
+//
+// With -scale-check it instead stores millions of keys, messages and timers in Tribus alone,
 // and reports its memory and how long it takes to restart.
 package main
 
@@ -32,6 +34,7 @@ type options struct {
 	only       string
 	profileDir string
 	dataDir    string
+	daprd      string
 	scaleCheck bool
 }
 
@@ -56,7 +59,8 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.only, "only", "", "run one `side`: tribus or peer")
 	flags.StringVar(&o.profileDir, "profile", "", "save Tribus's CPU profile of each measured part in this `folder`")
 	flags.StringVar(&o.dataDir, "data", "/var/tmp", "keep the servers' data under this `folder`, which must be on a disk")
-	flags.BoolVar(&o.scaleCheck, "scale-check", false, "instead of comparing, check Tribus's heap and restarts with a large bucket and a large stream; -run picks kv or stream")
+	flags.StringVar(&o.daprd, "daprd", "", "compare the dapr/ workloads with this daprd `program` and the redis-server on the PATH")
+	flags.BoolVar(&o.scaleCheck, "scale-check", false, "instead of comparing, check Tribus's heap and restarts with a large bucket, a large stream and many timers; -run picks kv, stream or timers")
 	_ = flags.Parse(args) // exits on error
 	compares := false
 	flags.Visit(func(f *flag.Flag) { compares = compares || f.Name == "rounds" || f.Name == "only" })
@@ -95,7 +99,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 
-	r := &runner{options: o, lab: &server.Lab{Dir: scratch, Profiling: o.profileDir != ""}, log: log.New(stderr, "", 0)}
+	r := &runner{options: o, lab: &server.Lab{Dir: scratch, Daprd: o.daprd, Profiling: o.profileDir != ""}, log: log.New(stderr, "", 0)}
 	if o.scaleCheck {
 		return r.checkScale(ctx, fileSystem, stdout)
 	}

@@ -16,7 +16,7 @@ type sample struct {
 	result                   float64 // messages a second, or a latency in nanoseconds
 	elapsed                  time.Duration
 	serverNanos, clientNanos float64 // CPU per message
-	peakBytes                float64
+	peakBytes, startUpNanos  float64
 	checkpoints              int
 }
 
@@ -26,10 +26,10 @@ type counters struct {
 	checkpoints          int
 }
 
-func readCounters(ctx context.Context, process *server.Process) (c counters, err error) {
+func readCounters(ctx context.Context, process *server.Process, clients []int) (c counters, err error) {
 	var serverErr, clientErr error
-	c.serverCPU, serverErr = host.CPUTime(process.PID())
-	c.clientCPU, clientErr = host.CPUTime(os.Getpid())
+	c.serverCPU, serverErr = host.Total(process.PIDs(), host.CPUTime)
+	c.clientCPU, clientErr = host.Total(append([]int{os.Getpid()}, clients...), host.CPUTime)
 	if process.Admin != nil {
 		c.checkpoints, err = process.Admin.Checkpoints(ctx)
 	}
@@ -37,9 +37,10 @@ func readCounters(ctx context.Context, process *server.Process) (c counters, err
 }
 
 // measure runs part, which moves the given number of messages through process.
-func measure(ctx context.Context, process *server.Process, messages int, part func() error) (sample, error) {
+// Its clients are this process and those listed.
+func measure(ctx context.Context, process *server.Process, clients []int, messages int, part func() error) (sample, error) {
 	runtime.GC() // the last trial's garbage is not this one's cost
-	before, err := readCounters(ctx, process)
+	before, err := readCounters(ctx, process, clients)
 	if err != nil {
 		return sample{}, err
 	}
@@ -48,17 +49,18 @@ func measure(ctx context.Context, process *server.Process, messages int, part fu
 		return sample{}, err
 	}
 	elapsed := time.Since(start)
-	after, err := readCounters(ctx, process)
+	after, err := readCounters(ctx, process, clients)
 	if err != nil {
 		return sample{}, err
 	}
-	peak, err := host.PeakResidentBytes(process.PID())
+	peak, err := host.Total(process.PIDs(), host.PeakResidentBytes)
 	return sample{
-		result:      float64(messages) / elapsed.Seconds(),
-		elapsed:     elapsed,
-		serverNanos: float64(after.serverCPU-before.serverCPU) / float64(messages),
-		clientNanos: float64(after.clientCPU-before.clientCPU) / float64(messages),
-		peakBytes:   float64(peak),
-		checkpoints: after.checkpoints - before.checkpoints,
+		result:       float64(messages) / elapsed.Seconds(),
+		elapsed:      elapsed,
+		serverNanos:  float64(after.serverCPU-before.serverCPU) / float64(messages),
+		clientNanos:  float64(after.clientCPU-before.clientCPU) / float64(messages),
+		peakBytes:    float64(peak),
+		startUpNanos: float64(process.StartUp),
+		checkpoints:  after.checkpoints - before.checkpoints,
 	}, err
 }

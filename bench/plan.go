@@ -26,7 +26,7 @@ type side struct {
 
 // tribus returns Tribus's side, or nil if it has no results.
 func (c *contest) tribus() *side {
-	if last := c.sides[len(c.sides)-1]; last.Server == server.Tribus && len(last.samples) > 0 {
+	if last := c.sides[len(c.sides)-1]; last.Server.IsTribus() && len(last.samples) > 0 {
 		return last
 	}
 	return nil
@@ -42,10 +42,13 @@ func plan(o options) ([]*contest, error) {
 		}
 		var entrants []workload.Peer
 		if o.only != "tribus" {
-			entrants = slices.Clone(w.Peers)
+			entrants = slices.DeleteFunc(slices.Clone(w.Peers), func(p workload.Peer) bool { return p.Server.NeedsDaprd() && o.daprd == "" })
 		}
 		if o.only != "peer" {
-			entrants = append(entrants, workload.Peer{Server: server.Tribus})
+			entrants = append(entrants, workload.Peer{Server: cmp.Or(w.Tribus, server.Tribus)})
+		}
+		if len(entrants) == 0 {
+			continue
 		}
 		c := &contest{Workload: w}
 		for _, entrant := range entrants {

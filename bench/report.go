@@ -14,14 +14,15 @@ const minCheckpoints = 5
 
 const legend = `Figures are medians of the rounds; spread is their range over their median. A time is the p50 of one exchange.
 A ratio is Tribus's figure divided by that row's. CPU is user and system time per message in the measured part.
-Memory is the server's peak resident size since it started. Checkpoints are the fewest that Tribus completed in a measured part.
+Memory is the peak resident size of the server's processes, mapped files included. Start-up is from an empty folder to accepting work.
+Checkpoints are the fewest that Tribus completed in a measured part.
 `
 
 const profiledWarning = "Tribus was being profiled, which slows it."
 
 var columns = []string{
 	"Workload", "Server", "Messages", "Median", "Spread", "Ratio", "Target",
-	"Server CPU", "CPU ratio", "Client CPU", "Memory", "Checkpoints",
+	"Server CPU", "CPU ratio", "Client CPU", "Memory", "Start-up", "Checkpoints",
 }
 
 type report struct {
@@ -51,8 +52,12 @@ func (r report) markdown() string {
 	writeWarnings(&out, r.warnings())
 
 	out.WriteString("\n| Server | Durability |\n| --- | --- |\n")
+	described := map[string]bool{}
 	for _, spec := range servers(r.contests) {
-		writeRow(&out, []string{spec.Name, spec.Durability})
+		if !described[spec.Name] {
+			writeRow(&out, []string{spec.Name, spec.Durability})
+		}
+		described[spec.Name] = true
 	}
 	out.WriteString("\n| Workload | What it does |\n| --- | --- |\n")
 	for _, c := range r.contests {
@@ -97,19 +102,19 @@ func row(name string, c *contest, s *side) []string {
 			checkpoints += " (too few)"
 		}
 	} else if tribus != nil {
-		speed, cpu := tribus.median(result)/s.median(result), tribus.median(serverNanos)/s.median(serverNanos)
-		ratio, cpuRatio, target = formatRatio(speed), formatRatio(cpu), verdict(c, s, speed, cpu)
+		of := func(figure func(sample) float64) float64 { return tribus.median(figure) / s.median(figure) }
+		ratio, cpuRatio, target = formatRatio(of(result)), formatRatio(of(serverNanos)), verdict(c, s, of)
 	}
 	return []string{
 		name, s.Server.Name, formatCount(float64(s.Messages)),
 		formatResult(c, s.median(result)), fmt.Sprintf("%.0f%%", 100*stats.Spread(s.values(result))), ratio, target,
 		formatNanos(s.median(serverNanos)), cpuRatio, formatNanos(s.median(clientNanos)),
-		fmt.Sprintf("%.0f MiB", s.median(peakBytes)/(1<<20)), checkpoints,
+		fmt.Sprintf("%.0f MiB", s.median(peakBytes)/(1<<20)), formatNanos(s.median(startUpNanos)), checkpoints,
 	}
 }
 
 // verdict states the targets against a peer, and whether the ratios meet them.
-func verdict(c *contest, peer *side, ratio, cpuRatio float64) string {
+func verdict(c *contest, peer *side, ratioOf func(figure func(sample) float64) float64) string {
 	var parts []string
 	judge := func(bound string, target float64, met bool) {
 		if target != 0 {
@@ -117,11 +122,13 @@ func verdict(c *contest, peer *side, ratio, cpuRatio float64) string {
 		}
 	}
 	if c.Latency {
-		judge("≤", peer.Target, ratio <= peer.Target)
+		judge("≤", peer.Target, ratioOf(result) <= peer.Target)
 	} else {
-		judge("≥", peer.Target, ratio >= peer.Target)
+		judge("≥", peer.Target, ratioOf(result) >= peer.Target)
 	}
-	judge("CPU ≤", peer.CPUTarget, cpuRatio <= peer.CPUTarget)
+	judge("CPU ≤", peer.CPUTarget, ratioOf(serverNanos) <= peer.CPUTarget)
+	judge("memory ≤", peer.MemoryTarget, ratioOf(peakBytes) <= peer.MemoryTarget)
+	judge("start-up ≤", peer.StartUpTarget, ratioOf(startUpNanos) <= peer.StartUpTarget)
 	return strings.Join(parts, "; ")
 }
 
@@ -151,10 +158,11 @@ func writeRow(out *strings.Builder, cells []string) {
 	out.WriteString("| " + strings.Join(cells, " | ") + " |\n")
 }
 
-func result(s sample) float64      { return s.result }
-func serverNanos(s sample) float64 { return s.serverNanos }
-func clientNanos(s sample) float64 { return s.clientNanos }
-func peakBytes(s sample) float64   { return s.peakBytes }
+func result(s sample) float64       { return s.result }
+func serverNanos(s sample) float64  { return s.serverNanos }
+func clientNanos(s sample) float64  { return s.clientNanos }
+func startUpNanos(s sample) float64 { return s.startUpNanos }
+func peakBytes(s sample) float64    { return s.peakBytes }
 
 func (s *side) values(figure func(sample) float64) []float64 {
 	values := make([]float64, len(s.samples))

@@ -27,11 +27,11 @@ func (r *runner) build(ctx context.Context, contests []*contest) ([]string, erro
 	r.log.Print("building the servers")
 	var versions []string
 	for _, spec := range servers(contests) {
-		version, err := r.lab.Build(ctx, spec)
+		programs, err := r.lab.Build(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
-		versions = append(versions, version)
+		versions = append(versions, programs...)
 	}
 	slices.Sort(versions)
 	return slices.Compact(versions), nil
@@ -67,7 +67,7 @@ func (r *runner) runRounds(ctx context.Context, c *contest) error {
 				return fmt.Errorf("%s, round %d: %w", s.Server.Name, round, err)
 			}
 			s.samples = append(s.samples, sample)
-			r.log.Printf("%-21s %d/%d  %-18s %12s  CPU %9s  client %9s  %5.1f s", c.Name, round, r.rounds, s.Server.Name,
+			r.log.Printf("%-22s %d/%d  %-20s %12s  CPU %9s  client %9s  %5.1f s", c.Name, round, r.rounds, s.Server.Name,
 				formatResult(c, sample.result), formatNanos(sample.serverNanos), formatNanos(sample.clientNanos), sample.elapsed.Seconds())
 		}
 	}
@@ -87,7 +87,7 @@ func (r *runner) runTrial(ctx context.Context, c *contest, s *side, round int) (
 			return err
 		}
 		return r.profiled(ctx, process, c.Name, round, func() (err error) {
-			result, err = measure(ctx, process, s.Messages, part)
+			result, err = measure(ctx, process, trial.ClientPIDs, s.Messages, part)
 			return err
 		})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/tribus/bench/internal/host"
 	"example.com/tribus/bench/internal/server"
+	"example.com/tribus/bench/internal/stats"
 	"example.com/tribus/bench/internal/workload"
 )
 
@@ -36,6 +37,8 @@ type stepFigures struct {
 	elapsed time.Duration
 	restart bool
 	moved   int
+	// lateness is the 99th percentile of how long after their time timers arrived.
+	lateness time.Duration
 
 	readBytes, heapBytes, residentBytes int64
 }
@@ -80,7 +83,7 @@ func (r *runner) checkScale(ctx context.Context, fileSystem string, stdout io.Wr
 		return err
 	}
 	r.log.Print("building Tribus")
-	version, err := r.lab.Build(ctx, server.Tribus)
+	versions, err := r.lab.Build(ctx, server.Tribus)
 	if err != nil {
 		return err
 	}
@@ -93,7 +96,7 @@ func (r *runner) checkScale(ctx context.Context, fileSystem string, stdout io.Wr
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", run.Name, err))
 		}
 	}
-	report := scaleReport{options: r.options, machine: host.Describe(), fileSystem: fileSystem, version: version, runs: runs}
+	report := scaleReport{options: r.options, machine: host.Describe(), fileSystem: fileSystem, version: versions[0], runs: runs}
 	_, err = io.WriteString(stdout, report.markdown())
 	return errors.Join(failures, err)
 }
@@ -102,7 +105,7 @@ func (r *runner) runDataset(ctx context.Context, run *scaleRun) (err error) {
 	if err := host.SettleDisk(r.lab.Dir); err != nil {
 		return err
 	}
-	process, err := r.lab.Start(ctx, server.Tribus)
+	process, err := r.lab.Start(ctx, run.Tribus)
 	if err != nil {
 		return err
 	}
@@ -148,14 +151,13 @@ func (t *scaleTrial) restart(ctx context.Context, signal syscall.Signal, signalN
 		t.record(stepFigures{name: "exit on " + signalName, elapsed: time.Since(signalled)})
 	}
 	figures := stepFigures{name: "restart after " + signalName, restart: true}
-	started := time.Now()
-	if err := t.process.Restart(ctx); err != nil {
+	if err := t.process.Run(ctx); err != nil {
 		return fmt.Errorf("%s: %w", figures.name, err)
 	}
-	figures.elapsed = time.Since(started)
+	figures.elapsed = t.process.StartUp
 	var readErr, residentErr error
-	figures.readBytes, readErr = host.ReadBytes(t.process.PID())
-	figures.residentBytes, residentErr = host.PeakResidentBytes(t.process.PID())
+	figures.readBytes, readErr = host.ReadBytes(t.process.PIDs()[0])
+	figures.residentBytes, residentErr = host.PeakResidentBytes(t.process.PIDs()[0])
 	if err := errors.Join(readErr, residentErr); err != nil {
 		return err
 	}
@@ -180,13 +182,16 @@ func (t *scaleTrial) step(ctx context.Context, step *workload.Step) (err error) 
 	trial := &workload.Trial{Endpoints: t.process.Endpoints, Messages: t.messages, Seed: t.seed}
 	trial.Measure = func(part func() error) error {
 		// A profile is named for the step's row in the table.
-		return t.profiled(ctx, t.process, t.Name, len(t.figures)+1, func() error { return figures.measure(t.process.PID(), part) })
+		return t.profiled(ctx, t.process, t.Name, len(t.figures)+1, func() error { return figures.measure(t.process.PIDs()[0], part) })
 	}
 	if figures.heapBytes, err = t.process.Admin.PeakHeapBytes(ctx, func() error { return step.Run(ctx, trial) }); err != nil {
 		return err
 	}
-	if figures.residentBytes, err = host.PeakResidentBytes(t.process.PID()); err != nil {
+	if figures.residentBytes, err = host.PeakResidentBytes(t.process.PIDs()[0]); err != nil {
 		return err
+	}
+	if len(trial.Latencies) > 0 {
+		figures.lateness = stats.P99(trial.Latencies)
 	}
 	t.record(figures)
 	return nil

@@ -10,6 +10,7 @@ import (
 
 const (
 	heapTargetBytes = 256e6
+	latenessTarget  = 100 * time.Millisecond
 	restartTarget   = 3 * time.Second
 )
 
@@ -73,6 +74,9 @@ func (f stepFigures) row() []string {
 		target = fmt.Sprintf("≤ %s %s", formatNanos(float64(restartTarget)), outcome(f.elapsed <= restartTarget))
 	} else if f.heapBytes > 0 {
 		target = fmt.Sprintf("heap ≤ %s %s", formatBytes(heapTargetBytes), outcome(f.heapBytes <= heapTargetBytes))
+	}
+	if f.lateness > 0 {
+		target += fmt.Sprintf("; 99%% within %s, ≤ %s %s", formatNanos(float64(f.lateness)), formatNanos(float64(latenessTarget)), outcome(f.lateness <= latenessTarget))
 	}
 	size := func(bytes int64) string {
 		if bytes == 0 {

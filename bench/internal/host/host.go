@@ -21,6 +21,18 @@ func Describe() string {
 		model, runtime.NumCPU(), float64(memory)/(1<<30), strings.TrimSpace(string(kernel)), runtime.Version())
 }
 
+// Total adds up a figure of several processes.
+func Total[T ~int64](pids []int, figure func(pid int) (T, error)) (total T, err error) {
+	for _, pid := range pids {
+		one, err := figure(pid)
+		if err != nil {
+			return 0, err
+		}
+		total += one
+	}
+	return total, nil
+}
+
 // PeakResidentBytes returns the most memory that a process has held since it started.
 func PeakResidentBytes(pid int) (int64, error) {
 	return procBytes(fmt.Sprintf("/proc/%d/status", pid), "VmHWM")

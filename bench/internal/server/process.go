@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,22 +13,26 @@ import (
 )
 
 const (
-	loopback     = "127.0.0.1"
-	startTimeout = 30 * time.Second
+	startTimeout = 2 * time.Minute
 	logName      = "server.log"
 	logTailBytes = 2000
 )
 
-// Process is a running server with a data folder of its own.
+// Process is a running server, of one or more programs, with a data folder of its own.
 type Process struct {
 	Endpoints
 	// Admin is nil for a peer.
 	Admin *Admin
+	// StartUp is how long it last took to accept work.
+	StartUp time.Duration
 
-	dir    string
-	binary string
-	launch launch
-	cmd    *exec.Cmd
+	dir      string
+	commands []command
+	children []child
+}
+
+type child struct {
+	*exec.Cmd
 	exited chan struct{}
 }
 
@@ -39,61 +42,81 @@ func (l *Lab) Start(ctx context.Context, spec *Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch, err := spec.configure(dir, l.Profiling)
+	launch, err := spec.configure(l, dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{Endpoints: launch.endpoints, Admin: launch.admin, dir: dir, binary: l.binary(spec), launch: launch}
-	if err := p.spawn(ctx); err != nil {
-		return nil, err
-	}
-	if err := p.awaitReady(ctx, launch.ready); err != nil {
+	p := &Process{Endpoints: launch.endpoints, Admin: launch.admin, dir: dir, commands: launch.commands}
+	if err := p.Run(ctx); err != nil {
 		return nil, errors.Join(p.WithLog(err), p.Stop())
 	}
 	return p, nil
 }
 
-func (p *Process) spawn(ctx context.Context) error {
-	log, err := os.OpenFile(filepath.Join(p.dir, logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
+// Run starts the server, and returns once it accepts work. One that has ended keeps its data and ports.
+func (p *Process) Run(ctx context.Context) error {
+	p.children = nil
+	began := time.Now()
+	for _, command := range p.commands {
+		c, err := p.spawn(ctx, command)
+		if err != nil {
+			return err
+		}
+		p.children = append(p.children, c)
+		if err := c.awaitReady(ctx, command.ready); err != nil {
+			return err
+		}
 	}
-	defer func() { _ = log.Close() }()
-
-	cmd, exited := exec.CommandContext(ctx, p.binary, p.launch.args...), make(chan struct{})
-	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
-	cmd.SysProcAttr = host.DieWithParent()
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	p.cmd, p.exited = cmd, exited
-	go func() {
-		_ = cmd.Wait() // ProcessState keeps the outcome
-		close(exited)
-	}()
+	p.StartUp = time.Since(began)
 	return nil
 }
 
-func (p *Process) awaitReady(ctx context.Context, ready func(context.Context) error) error {
+func (p *Process) spawn(ctx context.Context, command command) (child, error) {
+	log, err := os.OpenFile(filepath.Join(p.dir, logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return child{}, err
+	}
+	defer func() { _ = log.Close() }()
+
+	c := child{exec.CommandContext(ctx, command.path, command.args...), make(chan struct{})}
+	c.Dir, c.Env, c.Stdout, c.Stderr = p.dir, append(os.Environ(), command.env...), log, log
+	c.SysProcAttr = host.DieWithParent()
+	if err := c.Start(); err != nil {
+		return child{}, err
+	}
+	go func() {
+		_ = c.Wait() // ProcessState keeps the outcome
+		close(c.exited)
+	}()
+	return c, nil
+}
+
+func (c child) awaitReady(ctx context.Context, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		err := ready(ctx)
 		if err == nil {
 			return nil
 		}
 		select {
-		case <-p.exited:
-			return fmt.Errorf("server ended at start-up: %v", p.cmd.ProcessState)
+		case <-c.exited:
+			return fmt.Errorf("server ended at start-up: %v", c.ProcessState)
 		case <-ctx.Done():
 			return fmt.Errorf("server never became ready: %w", err)
-		case <-time.After(10 * time.Millisecond):
+		// Asking rarely keeps a slow starter from being slowed further.
+		case <-time.After(time.Millisecond + time.Since(began)/50):
 		}
 	}
 }
 
-// PID returns the process id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
+// PIDs returns the id of each of the server's processes.
+func (p *Process) PIDs() (pids []int) {
+	for _, c := range p.children {
+		pids = append(pids, c.Process.Pid)
+	}
+	return pids
+}
 
 // WithLog adds the end of the server's log to err.
 func (p *Process) WithLog(err error) error {
@@ -103,23 +126,9 @@ func (p *Process) WithLog(err error) error {
 
 // Stop kills the server, since nothing it holds is wanted, and deletes its data.
 func (p *Process) Stop() error {
-	_ = p.cmd.Process.Kill() // fails only if it has already ended
-	<-p.exited
-	return os.RemoveAll(p.dir)
-}
-
-// freePorts returns different loopback ports that were unused a moment ago.
-func freePorts(count int) ([]string, error) {
-	ports := make([]string, count)
-	for i := range ports {
-		listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = listener.Close() }() // held until all are chosen
-		if _, ports[i], err = net.SplitHostPort(listener.Addr().String()); err != nil {
-			return nil, err
-		}
+	for _, c := range p.children {
+		_ = c.Process.Kill() // fails only if it has already ended
+		<-c.exited
 	}
-	return ports, nil
+	return os.RemoveAll(p.dir)
 }

@@ -1,8 +1,8 @@
 package server
 
 import (
-	"context"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,27 +14,20 @@ const exitTimeout = 2 * time.Minute
 // End sends the signal and waits for the server to exit, keeping its data. After
 // any signal but SIGKILL the exit must be clean.
 func (p *Process) End(signal syscall.Signal) error {
-	if err := p.cmd.Process.Signal(signal); err != nil {
-		return fmt.Errorf("signal the server: %w", err)
-	}
-	select {
-	case <-p.exited:
-	case <-time.After(exitTimeout):
-		return fmt.Errorf("server still runs %v after the signal", exitTimeout)
-	}
-	if signal != syscall.SIGKILL && !p.cmd.ProcessState.Success() {
-		return fmt.Errorf("server ended with %v", p.cmd.ProcessState)
+	for _, c := range slices.Backward(p.children) {
+		if err := c.Process.Signal(signal); err != nil {
+			return fmt.Errorf("signal the server: %w", err)
+		}
+		select {
+		case <-c.exited:
+		case <-time.After(exitTimeout):
+			return fmt.Errorf("server still runs %v after the signal", exitTimeout)
+		}
+		if signal != syscall.SIGKILL && !c.ProcessState.Success() {
+			return fmt.Errorf("server ended with %v", c.ProcessState)
+		}
 	}
 	return nil
-}
-
-// Restart runs a server that has ended again, with the same data and ports, and
-// returns once it accepts work.
-func (p *Process) Restart(ctx context.Context) error {
-	if err := p.spawn(ctx); err != nil {
-		return err
-	}
-	return p.awaitReady(ctx, p.launch.ready)
 }
 
 // StoredBytes returns the size of the server's files.

@@ -1,13 +1,9 @@
-// Package server builds Tribus and its peers, and runs them as processes on loopback.
+// Package server installs Tribus and its peers, and runs them as processes on loopback.
 package server
 
 import (
 	"context"
-	"debug/buildinfo"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"time"
 )
 
 // Spec is one server in one configuration.
@@ -16,52 +12,36 @@ type Spec struct {
 	// Durability says what an acknowledgement from it means.
 	Durability string
 
-	program *program
-	// configure prepares to run the program in an empty folder.
-	configure func(dir string, profiling bool) (launch, error)
+	programs []*program
+	// configure prepares to run the programs in an empty folder.
+	configure func(l *Lab, dir string) (launch, error)
 }
 
-// Endpoints are the addresses of a running server. Those it lacks are empty.
+// Endpoints are the addresses of a running server, and what else its clients need. Those it lacks are empty.
 type Endpoints struct {
 	NATS string
+
+	NameServer, RocketMQ string
+	// ClassPath holds RocketMQ's Java client and benchmark classes.
+	ClassPath string
+	// WarmUp is how long the server needs under load to compile its hot paths.
+	WarmUp time.Duration
+
+	DaprHTTP, DaprGRPC string
+	// App is where the sidecar expects its application to listen.
+	App string
 }
 
 // launch is how to start one server, and how to reach it afterwards.
 type launch struct {
-	args      []string
+	// commands start in order, each once the one before is ready.
+	commands  []command
 	endpoints Endpoints
 	admin     *Admin
+}
+
+type command struct {
+	path      string
+	args, env []string
 	ready     func(context.Context) error
-}
-
-// program is a Go command, which specs may share.
-type program struct {
-	name   string
-	module string // relative to the working directory, which is the benchmark's module
-	pkg    string
-}
-
-// Lab builds and starts servers inside one scratch folder.
-type Lab struct {
-	Dir string
-	// Profiling makes Tribus serve profiles.
-	Profiling bool
-}
-
-func (l *Lab) binary(spec *Spec) string { return filepath.Join(l.Dir, spec.program.name) }
-
-// Build compiles the spec's program, and returns its name and version. Every
-// program is built by the same toolchain with the same settings.
-func (l *Lab) Build(ctx context.Context, spec *Spec) (string, error) {
-	build := exec.CommandContext(ctx, "go", "build", "-o", l.binary(spec), spec.program.pkg)
-	build.Dir = spec.program.module
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", spec.program.name, err, output)
-	}
-	info, err := buildinfo.ReadFile(l.binary(spec))
-	if err != nil {
-		return "", err
-	}
-	return spec.program.name + " " + info.Main.Version, nil
 }

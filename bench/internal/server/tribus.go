@@ -1,36 +1,58 @@
 package server
 
 import (
-	"net"
 	"path/filepath"
+	"slices"
 )
 
-// Tribus is built from the folder above the benchmark.
-var Tribus = &Spec{
-	Name:       "Tribus",
-	Durability: "It syncs before it acknowledges a publish or confirms an ack. Core NATS messages are not stored.",
-	program:    &program{name: "tribus", module: "..", pkg: "./cmd/tribus"},
-	configure:  configureTribus,
+// tribus is built from the folder above the benchmark.
+var tribus = goProgram("tribus", "..", "./cmd/tribus")
+
+// Tribus, with the doors open that a workload needs.
+var (
+	Tribus = tribusWith(func(_ *Lab, p *ports) ([]string, Endpoints) {
+		nats := p.next()
+		return []string{"--doors", "nats,admin", "--nats-port", nats}, Endpoints{NATS: address(nats)}
+	})
+	TribusRocketMQ = tribusWith(rocketMQDoor)
+	// TribusForJava is TribusRocketMQ with the Java client at hand.
+	TribusForJava = tribusWith(rocketMQDoor, java, rocketMQJars)
+	TribusHTTPApp = tribusWith(daprDoor("http"))
+	TribusGRPCApp = tribusWith(daprDoor("grpc"))
+)
+
+// IsTribus tells the server under test from its peers.
+func (s *Spec) IsTribus() bool { return s.programs[0] == tribus }
+
+func rocketMQDoor(l *Lab, p *ports) ([]string, Endpoints) {
+	names := p.next()
+	broker := p.nextWithVIP()
+	return []string{"--doors", "rocketmq,admin", "--nameserver-port", names, "--rocketmq-port", broker, "--rocketmq-grpc-port", "0"},
+		Endpoints{NameServer: address(names), RocketMQ: address(broker), ClassPath: l.classPath()}
 }
 
-func configureTribus(dir string, profiling bool) (launch, error) {
-	ports, err := freePorts(2)
-	if err != nil {
-		return launch{}, err
+func daprDoor(protocol string) func(*Lab, *ports) ([]string, Endpoints) {
+	return func(_ *Lab, p *ports) ([]string, Endpoints) {
+		args, endpoints := sidecarFlags(p, protocol)
+		return append(args, "--doors", "dapr,admin"), endpoints
 	}
-	natsPort, adminPort := ports[0], ports[1]
-	args := []string{
-		"serve", "--data", filepath.Join(dir, "data"),
-		"--doors", "nats,admin", "--nats-port", natsPort, "--admin-port", adminPort,
+}
+
+func tribusWith(doors func(*Lab, *ports) ([]string, Endpoints), clients ...*program) *Spec {
+	return &Spec{
+		Name:       "Tribus",
+		Durability: "It syncs before it acknowledges a publish or confirms an ack. Core NATS messages are not stored.",
+		programs:   append([]*program{tribus}, clients...),
+		configure: func(l *Lab, dir string) (launch, error) {
+			var p ports
+			adminPort := p.next()
+			args, endpoints := doors(l, &p)
+			args = slices.Concat([]string{"serve", "--data", filepath.Join(dir, "data"), "--admin-port", adminPort}, args)
+			if l.Profiling {
+				args = append(args, "--profiling")
+			}
+			admin := &Admin{addr: address(adminPort)}
+			return launch{[]command{{path: l.path(tribus), args: args, ready: admin.healthy}}, endpoints, admin}, p.release()
+		},
 	}
-	if profiling {
-		args = append(args, "--profiling")
-	}
-	admin := &Admin{addr: net.JoinHostPort(loopback, adminPort)}
-	return launch{
-		args:      args,
-		endpoints: Endpoints{NATS: net.JoinHostPort(loopback, natsPort)},
-		admin:     admin,
-		ready:     admin.healthy,
-	}, nil
 }

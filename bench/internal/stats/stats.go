@@ -11,6 +11,11 @@ func Median[T ~int64 | ~float64](samples []T) T {
 	return low + (high-low)/2
 }
 
+// P99 returns the sample that 99% are at or below. It needs at least one.
+func P99[T ~int64 | ~float64](samples []T) T {
+	return slices.Sorted(slices.Values(samples))[(len(samples)*99+99)/100-1]
+}
+
 // Spread returns the range of the samples as a fraction of their median. With a
 // handful of rounds the extremes say more than a standard deviation would.
 func Spread(samples []float64) float64 {

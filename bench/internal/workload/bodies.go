@@ -39,12 +39,19 @@ func (b *bodies) write(buf []byte, i int) []byte {
 	return append(binary.LittleEndian.AppendUint64(buf[:0], uint64(i)), b.filler(i)...)
 }
 
+// number returns which body this claims to be.
+func (*bodies) number(body []byte) int {
+	var index [indexBytes]byte
+	copy(index[:], body)
+	return int(binary.LittleEndian.Uint64(index[:]))
+}
+
 // check fails unless body is body i.
 func (b *bodies) check(body []byte, i int) error {
 	if len(body) != b.size {
 		return fmt.Errorf("message %d has %d bytes, want %d", i, len(body), b.size)
 	}
-	if got := binary.LittleEndian.Uint64(body); got != uint64(i) {
+	if got := b.number(body); got != i {
 		return fmt.Errorf("got message %d, want message %d", got, i)
 	}
 	if !bytes.Equal(body[indexBytes:], b.filler(i)) {

@@ -3,6 +3,8 @@ package workload
 import (
 	"context"
 	"fmt"
+
+	"example.com/tribus/bench/internal/server"
 )
 
 // sampleSize is how many keys or messages are compared after a restart.
@@ -14,6 +16,7 @@ const sampleSize = 10_000
 type Dataset struct {
 	Name, About string
 	Messages    int
+	Tribus      *server.Spec
 	// Fill runs first, on an empty server.
 	Fill []*Step
 	// Verify runs after every restart.
@@ -45,6 +48,7 @@ var Datasets = []*Dataset{
 		About: fmt.Sprintf("A Key-Value bucket with a history of 1 and 128 B values. Its keys are written in random order, then one in %d again.",
 			overwriteEvery),
 		Messages: 5_000_000,
+		Tribus:   server.Tribus,
 		Fill:     []*Step{step("fill", everything, fillBucket), step("overwrite", overwritten, overwriteBucket)},
 		Verify:   []*Step{step("counts and a sample of keys", sampled, verifyBucket)},
 		Finish:   []*Step{step("watch every key", everything, watchBucket)},
@@ -54,6 +58,7 @@ var Datasets = []*Dataset{
 		About: fmt.Sprintf("A stream of 128 B messages that cycle through %d subjects, with %d more on a rare subject, evenly spaced.",
 			commonSubjects, rareMessages),
 		Messages: 50_000_000,
+		Tribus:   server.Tribus,
 		Fill:     []*Step{step("fill", everything, fillLargeStream)},
 		Verify: []*Step{
 			// First, so that nothing has warmed the server for it.
@@ -61,5 +66,16 @@ var Datasets = []*Dataset{
 			step("counts and a sample of messages", sampled, verifyLargeStream),
 		},
 		Finish: []*Step{step("consume one common subject", onFirstSubject, fetchCommonSubject)},
+	},
+	{
+		Name: "timers",
+		About: fmt.Sprintf("RocketMQ messages of 128 B, each with a timer of %v plus up to %v at random. "+
+			"While they are pending, a steady load sends %d more a second for %v, with timers of a few seconds. None may come early.",
+			pendingFor, pendingSpread, steadyPerSecond, steadyFor),
+		Messages: 5_000_000,
+		Tribus:   server.TribusRocketMQ,
+		Fill:     []*Step{step("fill", everything, fillTimers)},
+		Verify:   []*Step{step("steady load", nil, steadyTimers)},
+		Finish:   []*Step{step("wait for every timer", nil, awaitTimers)},
 	},
 }

@@ -7,7 +7,13 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tribus/bench/internal/server"
 )
+
+func natsDatasets() []*Dataset {
+	return slices.DeleteFunc(slices.Clone(Datasets), func(d *Dataset) bool { return d.Tribus != server.Tribus })
+}
 
 // inTurn makes one workload of several steps, with only the last of them measured.
 func inTurn(steps ...*Step) *Workload {
@@ -23,7 +29,7 @@ func inTurn(steps ...*Step) *Workload {
 }
 
 func TestEveryDatasetPassesOnThePeer(t *testing.T) {
-	for _, d := range Datasets {
+	for _, d := range natsDatasets() {
 		for _, messages := range []int{1, 2*commonSubjects + 123} {
 			if _, err := runOnPeer(t, inTurn(slices.Concat(d.Fill, d.Verify, d.Verify, d.Finish)...), messages, nil); err != nil {
 				t.Errorf("%s of %d: %v", d.Name, messages, err)
@@ -33,7 +39,7 @@ func TestEveryDatasetPassesOnThePeer(t *testing.T) {
 }
 
 func TestALostMessageFailsEveryReadOfItsDataset(t *testing.T) {
-	for _, d := range Datasets {
+	for _, d := range natsDatasets() {
 		lose := step("lose", nil, func(ctx context.Context, t *Trial) error {
 			js, err := connectJetStream(ctx, t)
 			if err != nil {

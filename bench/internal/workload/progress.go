@@ -19,6 +19,10 @@ func newProgress() *progress { return &progress{moved: make(chan struct{}, 1)} }
 
 func (p *progress) report(checked int) {
 	p.checked.Store(int64(checked))
+	p.signal()
+}
+
+func (p *progress) signal() {
 	select {
 	case p.moved <- struct{}{}:
 	default:

@@ -4,11 +4,17 @@ package workload
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"example.com/tribus/bench/internal/server"
 )
+
+// All lists the workloads in the order they run.
+var All = slices.Concat(natsWorkloads, rocketMQWorkloads, daprWorkloads)
 
 // Workload is one kind of traffic, and the peers that Tribus is compared with on it.
 type Workload struct {
@@ -19,7 +25,9 @@ type Workload struct {
 	Latency bool
 	// DurablePublish marks a run that is fair only if it pays for checkpoints.
 	DurablePublish bool
-	Peers          []Peer
+	// Tribus is how that is run, if not with its NATS door.
+	Tribus *server.Spec
+	Peers  []Peer
 
 	drive func(context.Context, *Trial) error
 }
@@ -32,8 +40,8 @@ type Peer struct {
 	// Target is the goal for Tribus's result divided by the peer's: a floor for a
 	// rate and a ceiling for a latency. Zero is none.
 	Target float64
-	// CPUTarget is a ceiling for the same ratio of CPU per message. Zero is none.
-	CPUTarget float64
+	// These are ceilings for the same ratio of CPU per message, peak memory and time to start. Zero is none.
+	CPUTarget, MemoryTarget, StartUpTarget float64
 }
 
 // Trial is one run of a workload against one fresh server.
@@ -47,7 +55,10 @@ type Trial struct {
 
 	// Latencies is filled by a workload that measures latency.
 	Latencies []time.Duration
+	// ClientPIDs are the processes other than this one that a workload has drive the server.
+	ClientPIDs []int
 
+	sidecar    *grpc.ClientConn
 	cancel     context.CancelCauseFunc
 	background sync.WaitGroup
 }
@@ -73,6 +84,24 @@ func (t *Trial) failOn(err error) {
 // start runs a job, such as a subscriber, beside the workload.
 func (t *Trial) start(job func() error) {
 	t.background.Go(func() { t.failOn(job()) })
+}
+
+// warmAndMeasure runs small rounds until the server is warm, and then measures a whole one.
+func (t *Trial) warmAndMeasure(round func(messages int) error) error {
+	for began, warm := time.Now(), false; !warm; warm = time.Since(began) >= t.WarmUp {
+		if err := round(t.Messages/20 + 1); err != nil {
+			return err
+		}
+	}
+	return t.Measure(func() error { return round(t.Messages) })
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+	return context.Cause(ctx)
 }
 
 // measureEach runs one exchange per message, in turn, and records how long each took.

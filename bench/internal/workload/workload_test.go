@@ -65,7 +65,7 @@ func TestEveryWorkloadPassesOnThePeer(t *testing.T) {
 	if _, err := lab.Build(t.Context(), server.NATSStreaming); err != nil {
 		t.Fatal(err)
 	}
-	for _, w := range All {
+	for _, w := range natsWorkloads {
 		run := func(t *testing.T, messages int) (*Trial, error) {
 			if w.Peers[0].Server == server.NATSStreaming {
 				return runOnStreamingPeer(t, lab, w, messages)
@@ -84,6 +84,30 @@ func TestEveryWorkloadPassesOnThePeer(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Their peers need more than Go.
+func TestRocketMQAndDaprWorkloadsPassOnTribus(t *testing.T) {
+	t.Chdir("../..")
+	lab := &server.Lab{Dir: t.TempDir()}
+	for _, w := range All {
+		if w.Tribus == nil || w.Tribus == server.TribusForJava {
+			continue
+		}
+		if _, err := lab.Build(t.Context(), w.Tribus); err != nil {
+			t.Fatal(err)
+		}
+		tribus, err := lab.Start(t.Context(), w.Tribus)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := runAt(t, w, publishWindow+123, tribus.Endpoints); err != nil {
+			t.Errorf("%s: %v", w.Name, tribus.WithLog(err))
+		}
+		if err := tribus.Stop(); err != nil {
+			t.Error(err)
+		}
 	}
 }
 

@@ -29,9 +29,8 @@ var (
 		objectBodies*largeBytes>>20)
 )
 
-// All lists the workloads in the order they run. Those named raw/ use the
-// raw-socket client, and those named nats.go/ or stan.go/ use that library.
-var All = []*Workload{
+// Those named raw/ use the raw-socket client, and those named nats.go/ or stan.go/ use that library.
+var natsWorkloads = []*Workload{
 	{
 		Name:     "raw/core-128",
 		About:    "One publisher, one subscriber, 128 B. " + aboutWindow,
