@@ -70,7 +70,7 @@ func answerOnce() answer {
 
 func TestOnlyFailuresAreRetried(t *testing.T) {
 	a := startApp(t, ordersList, answerOnce())
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	for n, row := range answers {
 		s.publish("orders", strconv.Itoa(n))
 		wantFields(t, receive(t, a.got).event, map[string]any{"data": strconv.Itoa(n)})
@@ -83,7 +83,7 @@ func TestOnlyFailuresAreRetried(t *testing.T) {
 
 func TestDropsAndFailuresAreDeadLettered(t *testing.T) {
 	a := startApp(t, deadList, answerOnce())
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	stored, dead := s.watch("orders", "test"), s.watch("dead", "test")
 	for n, row := range answers {
 		s.publish("orders?metadata.partitionKey=7&metadata.colour=red", strconv.Itoa(n))
@@ -98,10 +98,10 @@ func TestDropsAndFailuresAreDeadLettered(t *testing.T) {
 }
 
 func TestMessageStaysUntilItIsDeadLettered(t *testing.T) {
-	a := startApp(t, deadList, func(w http.ResponseWriter, _ *http.Request, _ delivery) { w.WriteHeader(404) })
+	a := startApp(t, deadList, answerWith(404))
 	var refusals atomic.Int32
-	opts := a.options()
-	opts.Binder = interceptor{newBinder(t), func(topic string) error {
+	opts := a.setup()
+	opts.binder = &interceptor{newBinder(t), func(topic string) error {
 		if topic == "dead" && refusals.Add(1) <= 2 {
 			return errors.New("disk full")
 		}
@@ -114,7 +114,7 @@ func TestMessageStaysUntilItIsDeadLettered(t *testing.T) {
 
 func TestConnectionClosedWhileIdleIsNoFailure(t *testing.T) {
 	a := startApp(t, deadList, nil)
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	s.awaitMetadata("PROGRAMMATIC")
 	a.CloseClientConnections()
 	s.publish("orders", "hi")
@@ -123,7 +123,7 @@ func TestConnectionClosedWhileIdleIsNoFailure(t *testing.T) {
 
 func TestExpiredMessageIsDeadLetteredUnseen(t *testing.T) {
 	a := startApp(t, deadList, nil)
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	dead := s.watch("dead", "test")
 	for _, query := range []string{"metadata.ttl=1ns", "metadata.ttl=1ns&metadata.rawPayload=true"} {
 		s.publish("orders?"+query, "stale")
@@ -137,7 +137,7 @@ func TestExpiredMessageIsDeadLetteredUnseen(t *testing.T) {
 
 func TestMessagesOfOtherPublishers(t *testing.T) {
 	a := startApp(t, ordersList, nil)
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	const event = `{"specversion":"1.0","id":"7","source":"nats","type":"k", "data":1}`
 	for _, c := range []struct {
 		name    string
@@ -172,8 +172,8 @@ func TestMessagesOfOtherPublishers(t *testing.T) {
 
 func TestRawSubscriptionKeepsItsIDOverRetries(t *testing.T) {
 	a := startApp(t, `[{"pubsubname":"pubsub","topic":"orders","route":"/","metadata":{"rawPayload":"true"}}]`,
-		func(w http.ResponseWriter, _ *http.Request, _ delivery) { w.WriteHeader(500) })
-	s := startSidecar(t, a.options())
+		answerWith(500))
+	s := startSidecar(t, a.setup())
 	s.publish("orders?metadata.rawPayload=true", "{}", "Content-Type", "application/json", "traceparent", traceParent)
 	first, second := receive(t, a.got), receive(t, a.got)
 	wantFields(t, first.event, map[string]any{
@@ -186,7 +186,7 @@ func TestRawSubscriptionKeepsItsIDOverRetries(t *testing.T) {
 
 func TestDeliveryHeaders(t *testing.T) {
 	a := startApp(t, ordersList, nil)
-	opts := a.options()
+	opts := a.setup()
 	opts.AppAPIToken = "real"
 	s := startSidecar(t, opts)
 
@@ -196,7 +196,7 @@ func TestDeliveryHeaders(t *testing.T) {
 	}
 	for _, name := range []string{
 		"Host", "content-length", "Transfer-Encoding", "Connection", "Content-Encoding", "content-type", "Expect", "Accept-Encoding",
-		"Authorization", "Cookie", "X-Forwarded-For", "DAPR-API-TOKEN", "dapr_api_token", "dapr-caller-app-id", "PubsubName",
+		"Authorization", "Cookie", "X-Forwarded-For", "DAPR-API-TOKEN", "dapr_api_token", "dapr-caller-app-id", "PubsubName", "Tribus-Attempt",
 	} {
 		headers = append(headers, binder.Header{Name: name, Value: "1"})
 	}
@@ -205,7 +205,7 @@ func TestDeliveryHeaders(t *testing.T) {
 	d := receive(t, a.got)
 	want := http.Header{
 		"Content-Type": {"application/cloudevents+json"}, "Content-Length": {strconv.Itoa(len(d.body))},
-		"Dapr-Api-Token": {"real"}, "Pubsubname": {"pubsub"}, "Partitionkey": {"7"}, "Traceparent": {traceParent},
+		"Dapr-Api-Token": {"real"}, "Pubsubname": {"pubsub"}, "Partitionkey": {"7"}, "Traceparent": {traceParent}, "Tribus-Attempt": {"1"},
 		"Colour": {"blå", "red"}, "Two%20words%3a": {"a%0D%0AInjected: 1%00"}, "Latin1": {"bl%E5"},
 	}
 	if !reflect.DeepEqual(d.header, want) || d.host != a.Listener.Addr().String() {
@@ -217,7 +217,7 @@ func TestAppMaxConcurrencySpansSubscriptions(t *testing.T) {
 	const limit, messages = 2, 12
 	release := make(chan struct{})
 	a := startApp(t, `[{"pubsubname":"pubsub","topic":"t0","route":"/"},{"pubsubname":"pubsub","topic":"t1","route":"/"}]`, holdUntil(release))
-	opts := a.options()
+	opts := a.setup()
 	opts.AppMaxConcurrency = limit
 	s := startSidecar(t, opts)
 	for n := range messages {

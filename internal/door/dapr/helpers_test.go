@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -14,10 +15,13 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"example.com/tribus/binder"
 	"example.com/tribus/binder/embedded"
 	"example.com/tribus/internal/broker/brokertest"
 	"example.com/tribus/internal/door/dapr"
+	"example.com/tribus/internal/door/dapr/resource"
 )
 
 const (
@@ -40,26 +44,50 @@ type sidecar struct {
 	binder  binder.Binder
 	address string
 	client  *http.Client
+	grpc    *grpc.ClientConn
 }
 
-func startSidecar(t *testing.T, opts dapr.Options) *sidecar {
+// A setup is what a sidecar starts with. Its one component is named "pubsub".
+type setup struct {
+	dapr.Options
+	binder        binder.Binder
+	component     resource.Component
+	subscriptions []resource.Subscription
+	policies      resource.Policies
+	configuration resource.Configuration
+}
+
+func (c setup) resources() dapr.Resources {
+	c.component.Name = "pubsub"
+	return dapr.Resources{
+		Components:    []dapr.Component{{Component: c.component, Binder: c.binder}},
+		Subscriptions: c.subscriptions, Resiliency: resource.Resiliency{Default: c.policies}, Configuration: c.configuration,
+	}
+}
+
+func startSidecar(t *testing.T, c setup) *sidecar {
 	t.Helper()
-	if opts.Binder == nil {
-		opts.Binder = newBinder(t)
+	if c.binder == nil {
+		c.binder = newBinder(t)
 	}
-	opts.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
-	opts.Backoff = binder.Backoff{Initial: 5 * time.Millisecond, Max: 50 * time.Millisecond}
-	ln := listen(t, "127.0.0.1:0")
+	c.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	c.Backoff = binder.Backoff{Initial: 5 * time.Millisecond, Max: 50 * time.Millisecond}
+	server, err := dapr.New(c.Options)
+	must(t, err)
+	must(t, server.Load(t.Context(), c.resources()))
+
+	httpListener, grpcListener := listen(t, "127.0.0.1:0"), listen(t, "127.0.0.1:0")
 	s := &sidecar{
-		Server: dapr.New(opts), t: t, binder: opts.Binder, address: ln.Addr().String(),
-		client: &http.Client{Transport: &http.Transport{}, Timeout: patience},
+		Server: server, t: t, binder: c.binder, address: httpListener.Addr().String(),
+		client: &http.Client{Transport: &http.Transport{}, Timeout: patience}, grpc: dialGRPC(t, grpcListener),
 	}
-	served := make(chan error, 1)
-	go func() { served <- s.Serve(ln) }()
+	served := make(chan error, 2)
+	go func() { served <- s.ServeAPI(httpListener) }()
+	go func() { served <- s.ServeGRPC(grpcListener) }()
 	t.Cleanup(func() {
 		_ = s.Shutdown(t.Context()) // cancelled by now, so held handlers are cut short
 		s.client.CloseIdleConnections()
-		must(t, receive(t, served))
+		must(t, errors.Join(receive(t, served), receive(t, served)))
 	})
 	return s
 }
@@ -159,7 +187,7 @@ func startApp(t *testing.T, list string, answer answer) *app {
 func startAppOn(t *testing.T, address string, list http.HandlerFunc, answer answer) *app {
 	a := &app{got: make(chan delivery, 1000)}
 	handle := func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == "GET" && r.URL.Path == "/dapr/subscribe" {
+		if r.Method == "GET" {
 			list(w, r)
 			return
 		}
@@ -182,8 +210,18 @@ func startAppOn(t *testing.T, address string, list http.HandlerFunc, answer answ
 	return a
 }
 
-func (a *app) options() dapr.Options {
-	return dapr.Options{AppID: "shop", AppPort: a.Listener.Addr().(*net.TCPAddr).Port}
+func (a *app) setup() setup { return setupFor(a.Listener, "http") }
+
+func setupFor(app net.Listener, protocol string) setup {
+	return setup{Options: dapr.Options{AppID: "shop", AppPort: app.Addr().(*net.TCPAddr).Port, AppProtocol: protocol}}
+}
+
+// noApp is the setup of an app that only publishes, or subscribes by a stream.
+func noApp() setup { return setup{Options: dapr.Options{AppID: "shop"}} }
+
+// answerWith is an answer that is always the same.
+func answerWith(status int) answer {
+	return func(w http.ResponseWriter, _ *http.Request, _ delivery) { w.WriteHeader(status) }
 }
 
 // holdUntil is an answer that waits for release.

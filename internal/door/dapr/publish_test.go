@@ -15,11 +15,10 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/tribus/binder"
-	"example.com/tribus/internal/door/dapr"
 )
 
 func TestPublishStoresACloudEvent(t *testing.T) {
-	s := startSidecar(t, dapr.Options{AppID: "shop"})
+	s := startSidecar(t, noApp())
 	stored := s.watch("orders", "test")
 	s.publish("orders?metadata.partitionKey=7&metadata.colour=red&metadata.colour=blue&other=x", `{"z":12345678901234567890,"a":1}`,
 		"Content-Type", "application/json", "traceparent", traceParent, "tracestate", "a=1", "tracestate", "b=2", "baggage", "user=ann")
@@ -39,7 +38,7 @@ func TestPublishStoresACloudEvent(t *testing.T) {
 }
 
 func TestPublishVariants(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	stored := s.watch("orders", "test")
 	for _, c := range []struct {
 		name, query, body string
@@ -70,7 +69,7 @@ func TestPublishVariants(t *testing.T) {
 }
 
 func TestTimeToLive(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	stored := s.watch("orders", "test")
 	for query, ttl := range map[string]time.Duration{
 		"ttlInSeconds=3600":                time.Hour,
@@ -87,7 +86,7 @@ func TestTimeToLive(t *testing.T) {
 }
 
 func TestRawPayloadIsStoredAsSent(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	s.publish("orders?metadata.rawPayload=true", "\x89PNG", "Content-Type", "image/png", "traceparent", traceParent)
 	want := binder.Message{
 		ContentType: "image/png",
@@ -100,7 +99,7 @@ func TestRawPayloadIsStoredAsSent(t *testing.T) {
 }
 
 func TestTopicIsTheRestOfThePath(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	for target, topic := range map[string]string{"a/b": "a/b", "c%2Fd": "c/d", "e//f/": "e/f", "caf%C3%A9": "café"} {
 		s.publish(target, "")
 		wantFields(t, decode(t, receive(t, s.watch(topic, "test")).Body), map[string]any{"topic": topic})
@@ -108,7 +107,7 @@ func TestTopicIsTheRestOfThePath(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	s := startSidecar(t, dapr.Options{AppID: "shop"})
+	s := startSidecar(t, noApp())
 	const orders = "POST /v1.0/publish/pubsub/orders"
 	for _, c := range []struct {
 		request string
@@ -116,22 +115,23 @@ func TestRefusals(t *testing.T) {
 		status  int
 		want    []string
 	}{
-		{"POST /v1.0/publish/other/orders", nil, 404, []string{`{"errorCode":"ERR_PUBSUB_NOT_FOUND","message":"pubsub other is not found","details":[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","domain":"dapr.io","reason":"DAPR_PUBSUB_NOT_FOUND"`}},
+		{"POST /v1.0/publish/other/orders", nil, 404, []string{`{"errorCode":"ERR_PUBSUB_NOT_FOUND","message":"pubsub other is not found","details":[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","domain":"dapr.io","metadata":{},"reason":"DAPR_PUBSUB_NOT_FOUND"`}},
 		{"POST /v1.0/publish/", nil, 404, []string{"ERR_PUBSUB_EMPTY", "DAPR_PUBSUB_NAME_EMPTY"}},
 		{"PUT /v1.0/publish/pubsub/", nil, 404, []string{"ERR_TOPIC_NAME_EMPTY", "topic is empty in pubsub pubsub", `"resource_name":"pubsub"`}},
 		{orders + "?metadata.rawPayload=maybe", nil, 400, []string{"ERR_PUBSUB_REQUEST_METADATA", "rawPayload value must be a valid boolean: actual is 'maybe'"}},
-		{orders + "?metadata.Tribus-Delay=1h", nil, 400, []string{"Tribus-Delay is not supported"}},
-		{orders + "?metadata.deliverAfter=1h", nil, 400, []string{"deliverAfter is not supported"}},
+		{orders + "?metadata.Tribus-Delay=1h", nil, 400, []string{"use deliverAfter"}},
+		{orders + "?metadata.deliverAfter=soon", nil, 400, []string{"deliverAfter must be a duration"}},
+		{orders + "?metadata.deliverAt=noon", nil, 400, []string{"must be a time"}},
 		{orders, []string{"Content-Type", "application/cloudevents+json"}, 500, []string{"ERR_PUBSUB_CLOUD_EVENTS_SER", "cannot create cloudevent", `"appID":"shop"`}},
 		{orders, []string{"Origin", "https://example.org"}, 403, []string{"another origin"}},
 		{orders, []string{"Origin", "null"}, 403, []string{"another origin"}},
 		{orders, []string{"Origin", "http://rebound.example", "Host", "rebound.example"}, 403, []string{"Host"}},
 		{"GET /v1.0/publish/pubsub/orders", nil, 404, []string{"no endpoint"}},
 		{"GET /", nil, 404, []string{"no endpoint"}},
-		{"POST /v1.0/publish/bulk/pubsub/orders", nil, 501, []string{"bulk publish"}},
-		{"POST /v1.0-alpha1/publish/bulk/pubsub/orders", nil, 501, []string{"bulk publish"}},
+		{"POST /v1.0/publish/bulk/pubsub/orders", nil, 400, []string{"ERR_PUBSUB_EVENTS_SER", "DAPR_PUBSUB_UNMARSHAL_EVENTS"}},
+		{"POST /v1.0-alpha1/publish/bulk/other/orders", nil, 404, []string{"ERR_PUBSUB_NOT_FOUND"}},
+		{"POST /v1.0/tribus/replay/pubsub/orders", nil, 404, []string{"not now subscribed"}},
 		{"POST /v1.0/state/store", nil, 501, []string{"state", "not implemented"}},
-		{"POST /v1.0/shutdown", nil, 501, []string{"shutdown"}},
 		{"POST /orders", []string{"dapr-app-id", "other"}, 501, []string{"service invocation"}},
 		{"GET /v1.0/healthz?appid=other", nil, 500, []string{"ERR_HEALTH_APPID_NOT_MATCH"}},
 	} {
@@ -147,7 +147,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestBodyLimit(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	largest := strings.Repeat("\xff", 4<<20)
 	chunked := struct{ io.Reader }{strings.NewReader(largest + "!")}
 	for _, body := range []io.Reader{strings.NewReader(largest + "!"), chunked} {
@@ -155,7 +155,7 @@ func TestBodyLimit(t *testing.T) {
 		if status != 500 {
 			t.Errorf("status %d", status)
 		}
-		wantText(t, answer, "ERR_PUBSUB_PUBLISH_MESSAGE", "larger than 4 MiB")
+		wantText(t, answer, "ERR_PUBSUB_PUBLISH_MESSAGE", "limit of 4194304 bytes")
 	}
 	s.publish("orders", largest)
 	if got := decode(t, receive(t, s.watch("orders", "test")).Body)["data_base64"].(string); len(got) != (len(largest)+2)/3*4 {
@@ -164,7 +164,7 @@ func TestBodyLimit(t *testing.T) {
 }
 
 func TestBrokenRequestsStoreNothing(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	const head = "POST /v1.0/publish/pubsub/orders HTTP/1.1\r\nHost: localhost\r\n"
 	for _, request := range []string{
 		head + "Content-Length: 100\r\n\r\ncut short",
@@ -199,7 +199,15 @@ type publishFunc func(context.Context, *binder.Message) error
 
 func (f publishFunc) Publish(ctx context.Context, m *binder.Message) error { return f(ctx, m) }
 
-func (i interceptor) BindProducer(ctx context.Context, c binder.ProducerConfig) (binder.Producer, error) {
+func (f publishFunc) PublishAll(ctx context.Context, messages []binder.Message) []error {
+	outcomes := make([]error, len(messages))
+	for i := range messages {
+		outcomes[i] = f(ctx, &messages[i])
+	}
+	return outcomes
+}
+
+func (i *interceptor) BindProducer(ctx context.Context, c binder.ProducerConfig) (binder.Producer, error) {
 	producer, err := i.Binder.BindProducer(ctx, c)
 	return publishFunc(func(ctx context.Context, m *binder.Message) error {
 		if err := i.check(c.Destination); err != nil {
@@ -210,7 +218,7 @@ func (i interceptor) BindProducer(ctx context.Context, c binder.ProducerConfig) 
 }
 
 func TestBrokerFailureIsReported(t *testing.T) {
-	s := startSidecar(t, dapr.Options{Binder: interceptor{newBinder(t), func(string) error { return errors.New("disk full") }}})
+	s := startSidecar(t, setup{binder: &interceptor{newBinder(t), func(string) error { return errors.New("disk full") }}})
 	status, answer := s.do("POST", "/v1.0/publish/pubsub/orders", nil)
 	if status != 500 {
 		t.Errorf("status %d", status)

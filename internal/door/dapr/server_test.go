@@ -3,6 +3,7 @@ package dapr_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -20,7 +21,7 @@ func TestTokens(t *testing.T) {
 		listToken <- r.Header.Get("dapr-api-token")
 		_, _ = io.WriteString(w, ordersList)
 	}, nil)
-	opts := a.options()
+	opts := a.setup()
 	opts.APIToken, opts.AppAPIToken = "for-sidecar", "for-app"
 	s := startSidecar(t, opts)
 
@@ -43,7 +44,7 @@ func TestTokens(t *testing.T) {
 func TestSidecarIsUsableBeforeTheAppStarts(t *testing.T) {
 	gone := startApp(t, "", nil)
 	gone.Close()
-	s := startSidecar(t, gone.options())
+	s := startSidecar(t, gone.setup())
 	health := func(path string) int {
 		status, _ := s.do("GET", "/v1.0/"+path, nil)
 		return status
@@ -68,7 +69,7 @@ func restartApp(t *testing.T, old *app, list string) *app {
 
 func TestBacklogWaitsForAStoppedApp(t *testing.T) {
 	a := startApp(t, deadList, nil)
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	s.publish("orders", "before")
 	receive(t, a.got)
 	a.Close()
@@ -95,7 +96,7 @@ func TestSubscribingKeepsTrying(t *testing.T) {
 			_, _ = io.WriteString(w, ordersList)
 		}
 	}, nil)
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	s.publish("orders", "hi")
 	wantFields(t, receive(t, a.got).event, map[string]any{"data": "hi"})
 }
@@ -108,19 +109,19 @@ func TestSubscriptionList(t *testing.T) {
 		{"pubsubname":"pubsub","topic":"twice","route":"/last","metadata":null,"bulkSubscribe":{"enabled":false}},
 		{"pubsubname":"pubsub","topic":"twice"},
 		{"pubsubname":"pubsub","topic":"always","routes":{"rules":[{"match":"","path":"/rule"}]}},
-		{"pubsubname":"pubsub","topic":"rules","routes":{"rules":[{"match":"true","path":"/a"}],"default":"/b"}},
-		{"pubsubname":"pubsub","topic":"bulk","route":"/a","bulkSubscribe":{"enabled":true}},
+		{"pubsubname":"pubsub","topic":"rules","routes":{"rules":[{"match":"a b","path":"/a"}],"default":"/b"}},
+		{"pubsubname":"pubsub","topic":"many","route":"/a","metadata":{"maxConcurrentHandlers":"-1"}},
 		{"pubsubname":"pubsub","topic":"loop","route":"/a","deadLetterTopic":"loop"},
 		{"pubsubname":"pubsub","topic":"raw","route":"/a","metadata":{"rawPayload":"maybe"}},
 		{"pubsubname":"pubsub","topic":"nowhere"},
 		{"pubsubname":"redis","topic":"other","route":"/a"}]`, nil)
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	metadata := s.awaitMetadata("PROGRAMMATIC")
-	wantText(t, metadata, `rules":"routes.rules is not supported`, `bulk":"bulkSubscribe is not supported`, `loop":"deadLetterTopic`,
+	wantText(t, metadata, `rules":"\"a b\" is not a CEL expression`, `many":"maxConcurrentHandlers`, `loop":"deadLetterTopic`,
 		`raw":"rawPayload value`, `nowhere":"it has no route`, `other":"pubsub redis is not found`)
 	routes := map[string]string{"net": "/no-slash", "both": "/new?a=b%20c", "twice": "/last", "always": "/rule"}
-	if n := strings.Count(metadata, "PROGRAMMATIC"); n != len(routes) {
-		t.Errorf("%d subscriptions in %s", n, metadata)
+	if n := strings.Count(metadata, "tribus.problem"); n != 6 {
+		t.Errorf("%d problems in %s", n, metadata)
 	}
 	for topic, want := range routes {
 		s.publish(topic, "")
@@ -131,7 +132,7 @@ func TestSubscriptionList(t *testing.T) {
 }
 
 func TestExtendedMetadata(t *testing.T) {
-	s := startSidecar(t, dapr.Options{})
+	s := startSidecar(t, setup{})
 	large := strings.Repeat("x", 600<<10)
 	for _, c := range []struct {
 		key, value string
@@ -144,18 +145,21 @@ func TestExtendedMetadata(t *testing.T) {
 	s.awaitMetadata(`"extended":{"a":"42","daprRuntimeVersion"`)
 }
 
-func TestAppPortNeedsAnAppID(t *testing.T) {
-	opts := startApp(t, "", nil).options()
-	opts.AppID, opts.Binder = "", newBinder(t)
-	if err := dapr.New(opts).Serve(listen(t, "127.0.0.1:0")); err == nil {
-		t.Fatal("served")
+func TestBadOptions(t *testing.T) {
+	for want, opts := range map[string]dapr.Options{
+		"needs an app id": {AppPort: 1},
+		`protocol "ftp"`:  {AppProtocol: "ftp"},
+		"missing port":    {ForwardGRPC: "localhost"},
+	} {
+		_, err := dapr.New(opts)
+		wantText(t, fmt.Sprint(err), want)
 	}
 }
 
 func TestShutdownLetsHandlersFinishAndPublish(t *testing.T) {
 	release := make(chan struct{})
 	a := startApp(t, ordersList, holdUntil(release))
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	s.publish("orders", "running")
 	receive(t, a.got)
 
@@ -172,7 +176,7 @@ func TestShutdownLetsHandlersFinishAndPublish(t *testing.T) {
 
 func TestForcedShutdownLosesNothing(t *testing.T) {
 	a := startApp(t, deadList, holdUntil(nil))
-	s := startSidecar(t, a.options())
+	s := startSidecar(t, a.setup())
 	s.publish("orders", "unfinished")
 	receive(t, a.got)
 
@@ -186,7 +190,7 @@ func TestForcedShutdownLosesNothing(t *testing.T) {
 
 func TestShutdownAnswersWhatWasReceived(t *testing.T) {
 	entered, release := make(chan struct{}), make(chan struct{})
-	s := startSidecar(t, dapr.Options{Binder: interceptor{newBinder(t), func(string) error {
+	s := startSidecar(t, setup{binder: &interceptor{newBinder(t), func(string) error {
 		close(entered)
 		<-release
 		return nil
