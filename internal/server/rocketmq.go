@@ -1,30 +1,57 @@
 package server
 
 import (
+	"context"
+
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door"
 	"example.com/tribus/internal/door/rocketmq"
+	"example.com/tribus/internal/door/rocketmq/admin"
+	"example.com/tribus/internal/door/rocketmq/grpc"
 	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/nameserver"
 )
 
+// openRocketMQ starts the door's servers on one model, which stops after them.
 func (s *Server) openRocketMQ(c *config.Config) error {
+	settings, address := c.RocketMQ, s.endpoints.address(EndpointRocketMQ)
 	logger := door.ThrottleLog(s.doorLogger(config.RocketMQ))
-	m, err := model.New(model.Options{Broker: s.broker, Logger: logger})
+	settings.Model.Broker, settings.Model.Logger = s.broker, logger
+	m, err := model.New(settings.Model)
 	if err != nil {
 		return err
 	}
-	door, err := rocketmq.New(rocketmq.Options{
-		Model: m, Logger: logger,
-		AdvertiseHost: c.RocketMQ.AdvertiseHost, Port: s.endpoints.address(EndpointRocketMQ).Port(),
+	s.late = append(s.late, part{EndpointRocketMQ, func(context.Context) error { m.Close(); return nil }})
+
+	kv, err := model.OpenTable[string](s.broker, "key")
+	if err != nil {
+		return err
+	}
+	local := &nameserver.Local{Model: m, Port: address.Port(), AdvertiseHost: settings.AdvertiseHost}
+	names := nameserver.New(nameserver.Options{Local: local, KV: kv, Logger: logger})
+	// The broker's port is bound already, so a client that hears of it at once only waits to be accepted.
+	registrar := nameserver.StartRegistrar(nameserver.RegistrarOptions{Local: local, NameServers: settings.NameServers, Bound: address.Addr(), Logger: logger})
+	s.early = append(s.early, part{EndpointNameServer, names.Shutdown}, part{EndpointNameServer, registrar.Shutdown})
+
+	remoting, err := rocketmq.New(rocketmq.Options{
+		Model: m, Logger: logger, AdvertiseHost: settings.AdvertiseHost, Port: address.Port(),
+		// What admin tools change is logged in full.
+		Admin: admin.New(admin.Options{Model: m, Logger: s.doorLogger(config.RocketMQ), NameServers: settings.NameServers, Announce: registrar.Announce}),
 	})
 	if err != nil {
 		return err
 	}
-	names := nameserver.New(nameserver.Options{Routes: door, Logger: logger})
-	s.early = append(s.early, part{EndpointRocketMQ, door.Shutdown}, part{EndpointNameServer, names.Shutdown})
-	s.serve(EndpointRocketMQ, door.Serve)
-	s.serve(EndpointRocketMQVIP, door.Serve)
+	s.early = append(s.early, part{EndpointRocketMQ, remoting.Shutdown})
+
+	proxy, err := grpc.New(grpc.Options{Model: m, Logger: logger, AdvertiseHost: settings.AdvertiseHost})
+	if err != nil {
+		return err
+	}
+	s.early = append(s.early, part{EndpointRocketMQGRPC, proxy.Shutdown})
+
+	s.serve(EndpointRocketMQGRPC, proxy.Serve)
+	s.serve(EndpointRocketMQ, remoting.Serve)
+	s.serve(EndpointRocketMQVIP, remoting.Serve)
 	s.serve(EndpointNameServer, names.Serve)
 	return nil
 }

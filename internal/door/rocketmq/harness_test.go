@@ -45,7 +45,7 @@ func startWith(t *testing.T, rules model.Options, opts Options) *harness {
 	h.server, err = New(opts)
 	must(t, err)
 	h.address = remotingtest.Serve(t, h.server, ln)
-	h.nameServer = remotingtest.Serve(t, nameserver.New(nameserver.Options{Routes: h.server}), remotingtest.Listen(t))
+	h.nameServer = remotingtest.Serve(t, nameserver.New(nameserver.Options{Local: &nameserver.Local{Model: h.model, Port: opts.Port, AdvertiseHost: opts.AdvertiseHost}}), remotingtest.Listen(t))
 	return h
 }
 

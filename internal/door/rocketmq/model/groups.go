@@ -20,8 +20,9 @@ type GroupSettings struct {
 	RetryMaxTimes int         `json:"retryMaxTimes"`
 	RetryPolicy   RetryPolicy `json:"groupRetryPolicy"`
 	// NotifyChanges tells members at once when one joins or leaves.
-	NotifyChanges bool              `json:"notifyConsumerIdsChangedEnable"`
-	Attributes    map[string]string `json:"attributes"`
+	NotifyChanges bool `json:"notifyConsumerIdsChangedEnable"`
+	// Attributes must be empty, since upstream defines none for a group.
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 // RetryPolicy is the backoff that gRPC consumers are told to use. Its times are in milliseconds.
@@ -75,7 +76,26 @@ func (m *Model) PutGroup(settings GroupSettings) error {
 	if settings.RetryQueues < 0 || settings.RetryQueues > broker.MaxQueues || settings.RetryMaxTimes < 0 {
 		return Refuse(remoting.InvalidParameter, "retryQueueNums is 0 to %d, and retryMaxTimes is not negative", broker.MaxQueues)
 	}
+	for name := range settings.Attributes {
+		return Refuse(remoting.InvalidParameter, "the group attribute %.64q is not supported", name)
+	}
+	if err := settings.RetryPolicy.check(); err != nil {
+		return err
+	}
 	return m.groups.Put(settings.Name, settings)
+}
+
+func (p *RetryPolicy) check() error {
+	outside := func(millis int64) bool { return millis < 0 || millis > MaxDelay.Milliseconds() }
+	switch c, e := p.Customized, p.Exponential; {
+	case p.Type != "CUSTOMIZED" && p.Type != "EXPONENTIAL":
+		return Refuse(remoting.InvalidParameter, "the type of a retry policy is CUSTOMIZED or EXPONENTIAL, not %.64q", p.Type)
+	case c != nil && (len(c.Next) == 0 || slices.ContainsFunc(c.Next, outside)):
+		return Refuse(remoting.InvalidParameter, "customizedRetryPolicy needs a list of delays in milliseconds, each at most a year")
+	case e != nil && (outside(e.Initial) || outside(e.Max) || e.Multiplier < 1):
+		return Refuse(remoting.InvalidParameter, "exponentialRetryPolicy needs delays in milliseconds, each at most a year, and a multiplier from 1")
+	}
+	return nil
 }
 
 // Groups returns the groups that have settings, members or a place in a topic, in order.

@@ -15,19 +15,27 @@ const maxMeters = 1 << 15
 const day = 24 * time.Hour
 
 // Spans are the lengths of recent time over which deliveries are counted.
-var Spans = [...]time.Duration{time.Minute, 10 * time.Minute, time.Hour, day}
+var Spans = [...]time.Duration{LastMinute: time.Minute, LastTenMinutes: 10 * time.Minute, LastHour: time.Hour, LastDay: day}
+
+// Places in Spans.
+const (
+	LastMinute = iota
+	LastTenMinutes
+	LastHour
+	LastDay
+)
 
 // Traffic is what was delivered in about one of the Spans.
 type Traffic struct {
-	Messages, Batches int64
-	PerSecond         float64
+	Messages  int64
+	PerSecond float64
 }
 
 const slotsPerSpan = 6
 
 // meter counts in slots that are reused as time passes, so an idle one needs no upkeep.
 type meter struct {
-	slots [len(Spans)][slotsPerSpan + 1]struct{ number, messages, batches int64 }
+	slots [len(Spans)][slotsPerSpan + 1]struct{ number, messages int64 }
 	last  time.Time
 	// pulled has the offset after each queue's last pull.
 	pulled map[broker.Queue]int64
@@ -39,10 +47,9 @@ func (m *meter) add(now time.Time, messages int) {
 		number := now.UnixNano() / int64(span/slotsPerSpan)
 		slot := &m.slots[i][number%int64(len(m.slots[i]))]
 		if slot.number != number {
-			slot.number, slot.messages, slot.batches = number, 0, 0
+			slot.number, slot.messages = number, 0
 		}
 		slot.messages += int64(messages)
-		slot.batches++
 	}
 }
 
@@ -54,7 +61,6 @@ func (m *meter) read(now time.Time) (traffic [len(Spans)]Traffic) {
 		for _, slot := range m.slots[i] {
 			if slot.number >= oldest {
 				traffic[i].Messages += slot.messages
-				traffic[i].Batches += slot.batches
 			}
 		}
 		traffic[i].PerSecond = float64(traffic[i].Messages) / now.Sub(time.Unix(0, oldest*width)).Seconds()

@@ -9,8 +9,6 @@ import (
 // RequestMode is how a group reads a topic, if its members let the broker assign their queues. It is stored.
 type RequestMode struct {
 	Pop bool
-	// ShareQueues is how many other members' queues a popping member is also given. Zero or less means all.
-	ShareQueues int `json:",omitempty"`
 }
 
 // A group's name has no space, so no two pairs share a key.
