@@ -7,6 +7,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,6 +23,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/producer"
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/door/rocketmq/remoting/remotingtest"
 )
@@ -33,10 +35,14 @@ var instances atomic.Int64
 // instanceName keeps clients from sharing their connections and routes.
 func instanceName() string { return fmt.Sprint("test", instances.Add(1)) }
 
-func (h *harness) producer() rocketmq.Producer {
+func (h *harness) producerOptions(more ...producer.Option) []producer.Option {
+	return append(more, producer.WithNameServer([]string{h.nameServer}), producer.WithInstanceName(instanceName()),
+		producer.WithGroupName("P"), producer.WithSendMsgTimeout(remotingtest.Patience))
+}
+
+func (h *harness) producer(options ...producer.Option) rocketmq.Producer {
 	h.t.Helper()
-	p, err := rocketmq.NewProducer(producer.WithNameServer([]string{h.nameServer}), producer.WithInstanceName(instanceName()),
-		producer.WithSendMsgTimeout(remotingtest.Patience))
+	p, err := rocketmq.NewProducer(h.producerOptions(options...)...)
 	must(h.t, err)
 	must(h.t, p.Start())
 	h.t.Cleanup(func() { _ = p.Shutdown() })
@@ -50,18 +56,25 @@ type pushConsumer struct {
 	received chan *primitive.MessageExt
 }
 
-// pushConsumer starts a consumer that fails on the body "fail".
+// pushConsumer starts a consumer that fails on the body "fail". A filter that has a = is SQL92.
 func (h *harness) pushConsumer(tags string, options ...consumer.Option) (pushConsumer, error) {
 	h.t.Helper()
 	pc, err := rocketmq.NewPushConsumer(append(options, consumer.WithNameServer([]string{h.nameServer}), consumer.WithInstance(instanceName()), consumer.WithGroupName("G"))...)
 	must(h.t, err)
 	c := pushConsumer{pc, h.t, make(chan *primitive.MessageExt, 100)}
-	must(h.t, pc.Subscribe("T", consumer.MessageSelector{Type: consumer.TAG, Expression: tags},
-		func(_ context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
-			if c.received <- messages[0]; string(messages[0].Body) == "fail" {
-				return consumer.ConsumeRetryLater, nil
+	selector := consumer.MessageSelector{Type: consumer.TAG, Expression: tags}
+	if strings.Contains(tags, "=") {
+		selector.Type = consumer.SQL92
+	}
+	must(h.t, pc.Subscribe("T", selector,
+		func(ctx context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+			if c.received <- messages[0]; string(messages[0].Body) != "fail" {
+				return consumer.ConsumeSuccess, nil
 			}
-			return consumer.ConsumeSuccess, nil
+			if _, isOrderly := primitive.GetOrderlyCtx(ctx); isOrderly {
+				return consumer.SuspendCurrentQueueAMoment, nil
+			}
+			return consumer.ConsumeRetryLater, nil
 		}))
 	h.t.Cleanup(func() { _ = pc.Shutdown() })
 	return c, pc.Start()
@@ -135,6 +148,110 @@ func TestGoClientTakesOverWhereAMemberStopped(t *testing.T) {
 	c.expect("b")
 }
 
+func TestGoClientRetriesAndDeadLetters(t *testing.T) {
+	t.Parallel()
+	h := startHurried(t)
+	h.topic("ns%T", 1)
+	sent, err := h.producer(producer.WithNamespace("ns")).SendSync(t.Context(), plainMessage("fail").WithDelayTimeLevel(1))
+	must(t, err)
+	c, err := h.pushConsumer("*", consumer.WithNamespace("ns"), consumer.WithMaxReconsumeTimes(2))
+	must(t, err)
+	for retries := range int32(3) {
+		m := c.next()
+		expectEqual(t, "retries", m.ReconsumeTimes, retries)
+		expectEqual(t, "id", m.MsgId, sent.MsgID)
+	}
+	expectEqual(t, "first topic", h.await("%DLQ%ns%G").GetProperty("RETRY_TOPIC"), "ns%T")
+}
+
+func TestGoClientConsumesInOrder(t *testing.T) {
+	t.Parallel()
+	h := startHurried(t)
+	h.topic("T", 1)
+	raw := h.dial()
+	raw.sendTagged("a", "unwanted", "fail", "b")
+	c, err := h.pushConsumer("TAGS = 'fail' OR TAGS IN ('a', 'b')", consumer.WithConsumerOrder(true), consumer.WithMaxReconsumeTimes(1),
+		consumer.WithSuspendCurrentQueueTimeMillis(10*time.Millisecond))
+	must(t, err)
+	for _, body := range []string{"a", "fail", "fail", "fail", "b"} {
+		c.expect(body)
+	}
+	expectEqual(t, "dead letter", string(h.await("%DLQ%G").Body), "fail")
+	expectEqual(t, "a rival's locks", raw.lock(remoting.LockBatchMQ, "rival", 0), "[]")
+}
+
+// verdicts commits or rolls back as a body says, and commits any other when it is asked.
+type verdicts struct{}
+
+func (verdicts) ExecuteLocalTransaction(m *primitive.Message) primitive.LocalTransactionState {
+	return cmp.Or(map[string]primitive.LocalTransactionState{"commit": primitive.CommitMessageState, "roll back": primitive.RollbackMessageState}[string(m.Body)], primitive.UnkonwnState)
+}
+
+func (verdicts) CheckLocalTransaction(m *primitive.MessageExt) primitive.LocalTransactionState {
+	if string(m.Body) == "roll back" {
+		return primitive.RollbackMessageState
+	}
+	return primitive.CommitMessageState
+}
+
+func TestGoClientTransactions(t *testing.T) {
+	t.Parallel()
+	h := startHurried(t)
+	topic := h.topic("T", 1)
+	dead := h.dial()
+	dead.send(fields{"properties": halfProperties}, "orphan")
+	_ = dead.Conn.Close()
+
+	p, err := rocketmq.NewTransactionProducer(verdicts{}, h.producerOptions()...)
+	must(t, err)
+	must(t, p.Start())
+	t.Cleanup(func() { _ = p.Shutdown() })
+	for _, body := range []string{"roll back", "commit", "ask"} {
+		_, err := p.SendMessageInTransaction(t.Context(), plainMessage(body))
+		must(t, err)
+	}
+	c, err := h.pushConsumer("*")
+	must(t, err)
+	c.expect("orphan", "commit", "ask")
+	expectEqual(t, "messages", topic.State().Messages, 3)
+}
+
+func TestGoClientRequestAndReply(t *testing.T) {
+	t.Parallel()
+	h := start(t)
+	h.topic("T", 1)
+	c, err := h.pushConsumer("*")
+	must(t, err)
+	requester, replier := h.producer(), h.producer()
+	replies := make(chan string, 1)
+	go func() {
+		if reply, err := requester.Request(t.Context(), remotingtest.Patience, plainMessage("ping")); err != nil {
+			replies <- err.Error()
+		} else {
+			replies <- string(reply.Body)
+		}
+	}()
+	long := strings.Repeat("pong", 2000)
+	reply, err := consumer.CreateReplyMessage(c.next(), nil)
+	must(t, err)
+	reply.Body = []byte(long)
+	_, err = replier.SendSync(t.Context(), reply)
+	must(t, err)
+	if got := <-replies; got != long {
+		t.Errorf("got the reply %.80q", got)
+	}
+}
+
+func TestGoClientTraces(t *testing.T) {
+	t.Parallel()
+	h := start(t)
+	p := h.producer(producer.WithTrace(&primitive.TraceConfig{Access: primitive.Local, NamesrvAddrs: []string{h.nameServer}}))
+	sent, err := p.SendSync(t.Context(), plainMessage("traced"))
+	must(t, err)
+	trace := h.await(model.TraceTopic)
+	expectEqual(t, "the trace has the id as a key", strings.Contains(trace.GetKeys(), sent.MsgID), true)
+}
+
 func TestGoClientBroadcastsToEveryMember(t *testing.T) {
 	t.Parallel()
 	// These consumers keep offsets in the home folder, unless the process starts with this set.
@@ -163,4 +280,21 @@ func TestGoClientBroadcastsToEveryMember(t *testing.T) {
 		must(t, c.Shutdown())
 	}
 	raw.Call(remoting.QueryConsumerOffset, queueFields(fields{"setZeroIfNotFound": false}), "").Expect(t, remoting.QueryNotFound)
+}
+
+func TestStrategiesAgreeWithTheGoClient(t *testing.T) {
+	for name, theirs := range map[string]consumer.AllocateStrategy{"AVG": consumer.AllocateByAveragely, "AVG_BY_CIRCLE": consumer.AllocateByAveragelyCircle} {
+		var queues []*primitive.MessageQueue
+		for id := range 12 {
+			queues = append(queues, &primitive.MessageQueue{QueueId: id})
+			for count := 1; count <= 8; count++ {
+				members := strings.Split("abcdefgh"[:count], "")
+				for place, member := range members {
+					for _, q := range theirs("G", member, queues, members) {
+						expectEqual(t, fmt.Sprint(name, len(queues), count), strategies[name](q.QueueId, len(queues), count), place)
+					}
+				}
+			}
+		}
+	}
 }

@@ -123,6 +123,21 @@ func (c *conn) newMember(cmd *remoting.Command, group string) *model.Member {
 	return &model.Member{Peer: c, Group: group, Address: c.bornHost.String(), Language: string(cmd.Language), Version: int(cmd.Version)}
 }
 
+// joinProducers lets the sender of a half message or a request be reached before its first heartbeat,
+// which may be 30 seconds away. If there is no room, that heartbeat is told so.
+func (c *conn) joinProducers(cmd *remoting.Command, group, clientID []byte) {
+	producers := c.server.model.Producers
+	if len(group) > maxProducerGroupBytes || len(clientID) > maxClientIDBytes || producers.Member(c, string(group)) != nil {
+		return
+	}
+	m := c.newMember(cmd, string(group))
+	// A request that is only being sent on names a client that is already known.
+	if m.ClientID = string(clientID); clientID == nil || len(producers.WithClientID(m.ClientID)) > 0 {
+		m.ClientID = m.Address
+	}
+	_ = producers.Join(m)
+}
+
 func (c *conn) unregister(cmd *remoting.Command) error {
 	c.commits.settle() // whoever takes over must find the offsets it left
 	c.server.model.Consumers.Leave(c, string(cmd.Field("consumerGroup")))

@@ -25,6 +25,10 @@ func (c *conn) reply(ctx context.Context, cmd *remoting.Command) (answer remotin
 	if err != nil {
 		return answer, model.Invalid(err)
 	}
+	if !model.LooksCompressed(send.SysFlag, send.Body) {
+		// The Go client flags a long reply as compressed, and then sends it plain.
+		send.SysFlag &^= remoting.FlagCompressed
+	}
 	p, err := m.Prepare(new([]byte), &model.Outgoing{RocketMQAttributes: c.attributesOf(&send), Properties: send.Properties, Body: send.Body, Undelayed: true})
 	switch {
 	case err != nil:

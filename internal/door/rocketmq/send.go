@@ -56,10 +56,15 @@ func (c *conn) addSend(cm *commit, cmd *remoting.Command) (receipt sendReceipt, 
 		cm.prepared[i].AddTo(cm.batch, t, queue)
 	}
 	receipt.topic = t.Stored
-	if p := &cm.prepared[0]; p.Half() {
+	p := &cm.prepared[0]
+	switch {
+	case p.Half():
 		receipt.transactionID = string(p.UniqueKey)
-		c.joinProducers(cmd, p.ProducerGroup)
-	} else if !send.Batch {
+		c.joinProducers(cmd, p.ProducerGroup, p.ReplyTo)
+	case p.ReplyTo != nil && send.ProducerGroup != nil:
+		c.joinProducers(cmd, send.ProducerGroup, p.ReplyTo)
+	}
+	if !send.Batch {
 		receipt.recall = m.RecallTicket(t, p)
 	}
 	return receipt, nil

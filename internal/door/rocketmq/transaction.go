@@ -9,16 +9,6 @@ import (
 	"example.com/tribus/internal/message"
 )
 
-// joinProducers lets the sender of a half message be asked about it before its first heartbeat, which
-// may be 30 seconds away. If there is no room, that heartbeat is told so.
-func (c *conn) joinProducers(cmd *remoting.Command, group []byte) {
-	if producers := c.server.model.Producers; len(group) <= maxProducerGroupBytes && producers.Member(c, string(group)) == nil {
-		m := c.newMember(cmd, string(group))
-		m.ClientID = m.Address
-		_ = producers.Join(m)
-	}
-}
-
 func (c *conn) endTransaction(cmd *remoting.Command) error {
 	args := cmd.Args()
 	group, half, verdict := args.Bytes("producerGroup"), args.Int64("commitLogOffset"), args.Int32("commitOrRollback")

@@ -97,7 +97,7 @@ func (m *Model) Prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 		return Prepared{}, Refuse(remoting.MessageIllegal, "the body has %d bytes, and the limit is %d", len(o.Body), MaxBodyBytes)
 	case len(o.Properties) > remoting.MaxPropertiesBytes:
 		return Prepared{}, Refuse(remoting.MessageIllegal, "the properties have %d bytes, and the limit is %d", len(o.Properties), remoting.MaxPropertiesBytes)
-	case o.SysFlag&remoting.FlagCompressed != 0 && !looksCompressed(o.SysFlag, o.Body):
+	case o.SysFlag&remoting.FlagCompressed != 0 && !LooksCompressed(o.SysFlag, o.Body):
 		return Prepared{}, Refuse(remoting.MessageIllegal, "sysFlag says compressed, but the body is not in that codec")
 	}
 	return m.prepare(scratch, o)
@@ -121,8 +121,8 @@ func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 	if d.hasForeignDelay {
 		err = Refuse(remoting.MessageIllegal, "the property %s is for NATS: use %s or %s", foreignDelay, PropertyDelayLevel, PropertyDelayMillis)
 	}
-	switch {
-	case bytes.EqualFold(d.transaction, []byte("true")) && (o.ReconsumeTimes == 0 || d.level == nil):
+	switch inTransaction := bytes.EqualFold(d.transaction, []byte("true")); {
+	case inTransaction && (o.ReconsumeTimes == 0 || d.level == nil):
 		if err == nil {
 			err = m.prepareHalf(&p, &d)
 		}
@@ -132,8 +132,8 @@ func (m *Model) prepare(scratch *[]byte, o *Outgoing) (Prepared, error) {
 		}
 		attributes.SysFlag |= remoting.FlagCommitted
 		message.AppendRocketMQHeader(header[:start], attributes, nil)
-	case o.SysFlag&remoting.FlagPrepared != 0 && d.transaction == nil:
-		err = Refuse(remoting.MessageIllegal, "sysFlag says transactional, but the property %s is missing", PropertyTransaction)
+	case o.SysFlag&remoting.FlagPrepared != 0 && !inTransaction:
+		err = Refuse(remoting.MessageIllegal, "sysFlag says transactional, but the property %s is not true", PropertyTransaction)
 	case o.Undelayed:
 		err = nil
 	case !due.IsZero():
@@ -159,9 +159,9 @@ func (p *Prepared) AddTo(batch *broker.Batch, t *Topic, q broker.Queue) {
 	}
 }
 
-// looksCompressed checks a body's first bytes against its codec. The Java
+// LooksCompressed checks a body's first bytes against its codec. The Java
 // client silently skips the rest of a pull at a body that it cannot inflate.
-func looksCompressed(sysFlag int32, body []byte) bool {
+func LooksCompressed(sysFlag int32, body []byte) bool {
 	switch sysFlag & remoting.MaskCodec {
 	case 0, remoting.CodecZlib:
 		const deflate = 8

@@ -40,18 +40,16 @@ func StartFrame(dst []byte, h Header, remark string) Frame {
 }
 
 // Text adds a field.
-func (f *Frame) Text(name, value string) { addField(f, name, value) }
-
-// Bytes adds a field.
-func (f *Frame) Bytes(name string, value []byte) { addField(f, name, value) }
+func (f *Frame) Text(name, value string) { f.Bytes(name, []byte(value)) }
 
 // Int adds a number, as text: the Go client fails on a bare one.
 func (f *Frame) Int(name string, value int64) {
 	var digits [20]byte
-	addField(f, name, strconv.AppendInt(digits[:0], value, 10))
+	f.Bytes(name, strconv.AppendInt(digits[:0], value, 10))
 }
 
-func addField[T text](f *Frame, name string, value T) {
+// Bytes adds a field.
+func (f *Frame) Bytes(name string, value []byte) {
 	if f.serialization == Binary {
 		f.buf = appendLongBytes(appendShortBytes(f.buf, name), value)
 		return
