@@ -13,7 +13,9 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -46,6 +48,14 @@ func Read(path string) ([]Node, error) {
 
 // Parse is Read for a file's content.
 func Parse(path string, text []byte) ([]Node, error) {
+	if isUTF16 := bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")); !isUTF16 {
+		// The parser would name no line.
+		if bad := slices.IndexFunc(bytes.Split(text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) }); bad >= 0 {
+			return nil, Position{File: path, Line: bad + 1}.Errorf("not valid YAML: save the file as UTF-8")
+		}
+		// Files that were joined keep their marks, which would become part of a key.
+		text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
+	}
 	var documents []Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
@@ -57,6 +67,7 @@ func Parse(path string, text []byte) ([]Node, error) {
 		}
 		root := Node{at: Position{File: path}, mistake: new(error)}
 		if root = root.child(document.Content[0], document.Content[0].Line, ""); root.Exists() {
+			root.refuseRepeats()
 			documents = append(documents, root)
 		}
 	}

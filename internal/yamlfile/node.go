@@ -106,6 +106,22 @@ func (n Node) members(budget *int) []Member {
 	return append(merged, own...)
 }
 
+// refuseRepeats fails on a document that has a field twice. That is nearly always
+// two documents with no --- between them, of which the first would be lost.
+func (n Node) refuseRepeats() {
+	if !n.IsMapping() {
+		return
+	}
+	lines := make(map[string]int)
+	for pair := range slices.Chunk(n.value.Content, 2) {
+		key := pair[0]
+		if first, ok := lines[key.Value]; ok {
+			n.child(nil, key.Line, key.Value).Fail("is already set on line %d: put --- between documents", first)
+		}
+		lines[key.Value] = key.Line
+	}
+}
+
 // Field returns one field of a mapping.
 func (n Node) Field(name string) Node {
 	for _, m := range slices.Backward(n.Members()) {

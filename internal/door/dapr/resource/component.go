@@ -87,13 +87,14 @@ func (l *loader) readComponent(d document) Component {
 
 	for _, item := range spec.Field("metadata").Items() {
 		entry := l.readEntry(item)
-		if ref := item.Field("secretKeyRef"); ref.Field("name").Text() != "" {
+		if ref := item.Field("secretKeyRef"); ref.Exists() {
 			entry.Value = l.secret(d, ref)
 		}
 		if strings.Contains(entry.Value, "{namespace}") {
 			c.TopicPrefix = l.namespace()
 		}
 		entry.Value = l.expand(entry.Value, d.name+" "+entry.Name, item.Field("value"))
+		checkScopes(entry, item)
 		c.Metadata = append(c.Metadata, entry)
 	}
 	consumerID, _ := c.Metadata.Get("consumerID")
@@ -149,6 +150,18 @@ func (l *loader) expand(value, place string, at yamlfile.Node) string {
 		at.Fail("{podName} needs the environment variable POD_NAME")
 	}
 	return strings.NewReplacer("{podName}", podName, "{namespace}", l.namespace()+"."+l.app.ID, "{appID}", l.app.ID).Replace(withIDs.String())
+}
+
+// checkScopes refuses a part that names no app, which would limit no one.
+func checkScopes(entry Entry, at yamlfile.Node) {
+	if !strings.EqualFold(entry.Name, "publishingScopes") && !strings.EqualFold(entry.Name, "subscriptionScopes") {
+		return
+	}
+	for scope := range strings.SplitSeq(entry.Value, ";") {
+		if strings.TrimSpace(scope) != "" && strings.Count(scope, "=") != 1 {
+			at.Fail("%q is not written as app=topic,topic", scope)
+		}
+	}
 }
 
 func readAccess(metadata Metadata, appID string) Access {

@@ -16,6 +16,8 @@ const (
 	v2alpha1 = "dapr.io/v2alpha1"
 )
 
+var otherKinds = []string{"HTTPEndpoint", "MCPServer", "WorkflowAccessPolicy"}
+
 // A document is one resource that applies to the app.
 type document struct {
 	yamlfile.Node
@@ -39,7 +41,14 @@ type loader struct {
 // first mistake of each document that has one.
 func Load(app App, folders ...string) (*Set, error) {
 	l := newLoader(app)
+	var read []os.FileInfo
 	for _, folder := range folders {
+		if info, err := os.Stat(folder); err == nil {
+			if slices.ContainsFunc(read, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+				continue
+			}
+			read = append(read, info)
+		}
 		files, err := yamlFiles(folder)
 		l.check(err)
 		for _, file := range files {
@@ -92,6 +101,7 @@ func (l *loader) add(roots []yamlfile.Node, err error) {
 			l.set.PubSubNames = append(l.set.PubSubNames, d.name)
 		}
 		if ok && l.applies(d) && d.Err() == nil {
+			l.noteOthers(d, root, "apiVersion", "kind", "metadata", "spec", "scopes", "auth", "status")
 			l.documents[d.kind] = append(l.documents[d.kind], d)
 		} else {
 			l.check(root.Err())
@@ -119,8 +129,10 @@ func (l *loader) identify(root yamlfile.Node) (d document, ok bool) {
 		l.suspect(d, root.Field("apiVersion").At(), fmt.Sprintf("Dapr has no %s of version %q", d.kind, d.apiVersion))
 	case d.kind == "Configuration" && isDapr:
 		l.set.Skipped = append(l.set.Skipped, d.skipped(root.At(), "a Configuration counts only if it is named on the command line"))
-	case isDapr:
+	case slices.Contains(otherKinds, d.kind) && isDapr:
 		l.set.Skipped = append(l.set.Skipped, d.skipped(root.At(), "it is not about pub/sub"))
+	case isDapr:
+		l.suspect(d, root.Field("kind").At(), fmt.Sprintf("Dapr has no kind %q", d.kind))
 	}
 	return d, false
 }

@@ -51,7 +51,7 @@ func (l *loader) secret(d document, ref yamlfile.Node) string {
 		return ""
 	}
 
-	name := ref.Field("name").Text()
+	name := ref.Field("name").Required()
 	key := cmp.Or(ref.Field("key").Text(), name)
 	switch kind := store.componentType(); strings.ToLower(kind) {
 	case "secretstores.local.env":

@@ -25,8 +25,8 @@ type Watcher struct {
 	relevant map[string]bool
 }
 
-// NewWatcher starts noticing changes. Call it before the first Load, so that
-// none falls between the two. Close must follow.
+// NewWatcher starts noticing changes to folders, or to single files. Call it before
+// the first Load, so that none falls between the two. Close must follow.
 func NewWatcher(folders ...string) (*Watcher, error) {
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
