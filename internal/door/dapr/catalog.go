@@ -45,7 +45,7 @@ func newPolicies(spec resource.Policies, logger *slog.Logger) (*policies, error)
 }
 
 // Check compiles the CEL expressions of subscriptions and circuit breakers. Its
-// error is a *resource.Error, or several joined. Load checks them too.
+// error is a *yamlfile.Error, or several joined. Load checks them too.
 func Check(subscriptions []resource.Subscription, resiliency resource.Resiliency) error {
 	faults := make(map[string]error) // by text, as targets share breakers
 	note := func(err error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -217,4 +218,46 @@ func TestShutdownAnswersWhatWasReceived(t *testing.T) {
 	answer, err := io.ReadAll(busy)
 	must(t, errors.Join(err, receive(t, stopped)))
 	wantText(t, string(answer), "204 No Content", "Connection: close")
+}
+
+func TestOtherAppProtocols(t *testing.T) {
+	for protocol, want := range map[string]string{"https": "HTTP/1.1", "h2c": "HTTP/2.0"} {
+		got := make(chan string, 1)
+		a := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == "GET" {
+				_, _ = io.WriteString(w, deadList)
+				return
+			}
+			got <- r.Proto + r.URL.Path + r.Header.Get("pubsubname")
+			_, _ = io.WriteString(w, `{"status":"DROP"}`)
+		}))
+		if protocol == "https" {
+			a.StartTLS()
+		} else {
+			a.Config.Protocols = new(http.Protocols)
+			a.Config.Protocols.SetUnencryptedHTTP2(true)
+			a.Start()
+		}
+		t.Cleanup(a.Close)
+		s := startSidecar(t, setupFor(a.Listener, protocol))
+		s.publish("orders", "hi")
+		wantText(t, receive(t, got), want+"/orderspubsub")
+		receive(t, s.watch("dead", "test"))
+	}
+}
+
+func TestPublicPortChangesNothing(t *testing.T) {
+	s := startSidecar(t, noApp())
+	ln := listen(t, "127.0.0.1:0")
+	go func() { _ = s.ServePublic(ln) }()
+	s.address = ln.Addr().String()
+	for request, want := range map[string]int{
+		"GET /v1.0/healthz": 204, "GET /v1.0/metadata": 200,
+		"PUT /v1.0/metadata/a": 404, "POST /v1.0/shutdown": 404, "POST /v1.0/publish/pubsub/orders": 404, "GET /v1.0/state/a/b": 404,
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		if status, _ := s.do(method, path, nil); status != want {
+			t.Errorf("%s: %d", request, status)
+		}
+	}
 }

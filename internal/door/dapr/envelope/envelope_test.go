@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"reflect"
 	"strconv"
 	"strings"
@@ -80,6 +82,7 @@ func FuzzEnvelope(f *testing.F) {
 		a := Attributes{ID: text, Topic: text, ContentType: contentType, Trace: Trace{State: text}, Time: noon}
 		checkWrap(t, &a, data)
 		checkComplete(t, &a, data)
+		checkUnpack(t, &a, data)
 	})
 }
 
@@ -129,6 +132,61 @@ func checkComplete(t *testing.T, a *Attributes, data []byte) {
 		}
 		if !reflect.DeepEqual(after[name], value) {
 			t.Fatalf("%q was %s and is %s", name, value, after[name])
+		}
+	}
+}
+
+// checkUnpack checks that data survives an envelope and a bulk envelope.
+func checkUnpack(t *testing.T, a *Attributes, data []byte) {
+	event := Wrap(nil, a, data)
+	var extension []byte
+	parts, err := Unpack(event, func(name, value []byte) {
+		if string(name) == "data" {
+			extension = Unquote(value)
+		}
+	})
+	got := append(extension, parts.Data...)
+	if holdsJSON(a.ContentType) && utf8.Valid(data) {
+		data = decodeObject(t, event)["data"]
+	}
+	if err != nil || !bytes.Equal(got, data) {
+		t.Fatalf("data %q was unpacked as %q, %v", data, got, err)
+	}
+
+	bulk := OpenBulk(nil, a.ID, a.Pubsub, a.Topic)
+	metadata := maps.All(map[string]string{`"`: "\n"})
+	bulk.Add(a.ID, event, false, metadata)
+	bulk.Add(a.ID, data, true, metadata)
+	entries := decode[struct {
+		Entries []struct{ Event json.RawMessage }
+	}](t, bulk.Close()).Entries
+	if raw, err := EntryData(entries[1].Event, Binary); err != nil || !bytes.Equal(raw, data) || !bytes.Equal(entries[0].Event, event) {
+		t.Fatalf("the entries are %s, %v", entries, err)
+	}
+}
+
+func FuzzIsJSON(f *testing.F) {
+	f.Add([]byte(` {"a":[-0.5e+7,true,false,null,{}],"\u00e9\n":[]} `))
+	for _, depth := range []int{maxDepth, maxDepth + 1} {
+		f.Add([]byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if got := isJSON(text); got != json.Valid(text) {
+			t.Fatalf("%.100q: %v", text, got)
+		}
+	})
+}
+
+func TestIsJSONAgreesWithTheLibrary(t *testing.T) {
+	tokens := []string{"{", "}", "[", "]", ",", ":", " ", `"`, `"a"`, `"a":`, `\`, `\n`, `\u`, "00aF", "\t", "-", "0", "12", ".", "e", "+", "true", "nul", "null"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500_000 {
+		var text []byte
+		for range random.IntN(8) {
+			text = append(text, tokens[random.IntN(len(tokens))]...)
+		}
+		if got := isJSON(text); got != json.Valid(text) {
+			t.Fatalf("%q: %v", text, got)
 		}
 	}
 }

@@ -7,10 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-func isJSON(text []byte) bool { return json.Valid(text) }
-
 func isObject(text []byte) bool {
-	return bytes.HasPrefix(trimSpace(text), []byte("{")) && utf8.Valid(text) && isJSON(text)
+	return bytes.HasPrefix(skipSpace(text), []byte("{")) && utf8.Valid(text) && isJSON(text)
 }
 
 func trimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
@@ -25,63 +23,24 @@ type member struct {
 // members walks the top level of object, which must have passed isObject.
 func members(object []byte) iter.Seq[member] {
 	return func(yield func(member) bool) {
-		rest := object
-		for {
-			// Between members there is only punctuation and space.
-			start := bytes.IndexByte(rest, '"')
-			if start < 0 {
+		// Each turn starts at the brace or comma before a member.
+		for rest := skipSpace(object); rest[0] != '}'; rest = skipSpace(rest) {
+			start := skipSpace(rest[1:])
+			afterName, ok := skipString(start)
+			if !ok {
+				return // The object is empty.
+			}
+			value := skipSpace(skipSpace(afterName)[1:])
+			rest, _ = skipValue(value, maxDepth)
+			if !yield(member{name: Unquote(before(start, afterName)), value: before(value, rest), text: before(start, rest)}) {
 				return
 			}
-			rest = rest[start:]
-			nameEnd := stringEnd(rest, 0)
-			valueStart := nameEnd + bytes.IndexByte(rest[nameEnd:], ':') + 1
-			end := valueEnd(rest, valueStart)
-
-			m := member{name: rest[1 : nameEnd-1], value: trimSpace(rest[valueStart:end]), text: trimSpace(rest[:end])}
-			if bytes.IndexByte(m.name, '\\') >= 0 {
-				m.name = Unquote(rest[:nameEnd])
-			}
-			if !yield(m) {
-				return
-			}
-			rest = rest[end:]
 		}
 	}
 }
 
-// stringEnd returns the position just past the string that opens at text[start].
-func stringEnd(text []byte, start int) int {
-	for i := start + 1; ; i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			return i + 1
-		}
-	}
-}
-
-// valueEnd returns the position of the comma or brace that follows the member's
-// value at text[start].
-func valueEnd(text []byte, start int) int {
-	depth := 0
-	for i := start; ; i++ {
-		switch text[i] {
-		case '"':
-			i = stringEnd(text, i) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth < 0 {
-				return i
-			}
-		case ',':
-			if depth == 0 {
-				return i
-			}
-		}
-	}
-}
+// before returns the part of text that comes before its suffix.
+func before(text, suffix []byte) []byte { return text[:len(text)-len(suffix)] }
 
 // unquote returns the text of a JSON string, or "" for any other value.
 func unquote(value []byte) string {

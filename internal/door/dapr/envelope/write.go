@@ -64,7 +64,7 @@ func appendString[T string | []byte](dst []byte, text T) []byte {
 	plainFrom := 0
 	for i := range len(text) {
 		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' {
+		if !endsPlainText[c] {
 			continue
 		}
 		dst = append(dst, text[plainFrom:i]...)

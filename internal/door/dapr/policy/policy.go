@@ -26,7 +26,7 @@ type Policy struct {
 	breaker *breaker
 }
 
-// New returns the policy that spec describes. Its error is a *resource.Error.
+// New returns the policy that spec describes. Its error is a *yamlfile.Error.
 func New(spec resource.Policy, logger *slog.Logger) (*Policy, error) {
 	p := &Policy{timeout: spec.Timeout, retry: spec.Retry}
 	if spec.Breaker == nil {
