@@ -38,7 +38,7 @@ func outgoing(m *pb.Message, from netip.AddrPort) (o model.Outgoing, err error) 
 	if system.BornTimestamp.IsValid() {
 		o.BornMillis = system.BornTimestamp.AsTime().UnixMilli()
 	}
-	o.Properties = propertyText(m, system)
+	o.Topic, o.Properties = m.Topic.GetName(), propertyText(m, system)
 
 	o.Body = m.Body
 	if system.BodyEncoding == pb.Encoding_GZIP {

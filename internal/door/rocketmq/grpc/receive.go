@@ -23,7 +23,8 @@ const (
 )
 
 const (
-	maxBatchBytes = 8 << 20
+	// maxBatchBytes makes a message that may be too large for its client travel alone.
+	maxBatchBytes = 2 << 20
 	// answerTime is what a wait leaves of a call's deadline, for the sync and the way back.
 	answerTime = 1500 * time.Millisecond
 )
@@ -44,7 +45,7 @@ func (s *Server) receive(_ any, stream grpc.ServerStream) error {
 		return sendStatus(stream, err)
 	}
 	if lost := s.sessions.newest(ctx).repeats(pop.Topic, r.AttemptId); lost.group != nil {
-		s.receipts.HandBack(lost.group, lost.handles)
+		s.receipts.Retry(lost.group, lost.handles)
 	}
 
 	waiting, stopWaiting := context.WithTimeout(ctx, waitFor(ctx, r))
@@ -71,10 +72,14 @@ func (s *Server) receive(_ any, stream grpc.ServerStream) error {
 	for _, d := range deliveries {
 		out.handles = append(out.handles, s.receipts.Issue(g, d.Seq, d.Attempt, holder))
 	}
+	if err := ctx.Err(); err != nil {
+		s.receipts.HandBack(g, out.handles)
+		return err
+	}
 	session.remember(pop.Topic, r.AttemptId, out)
 	if err = sendMessages(stream, r.MessageQueue.Topic, deliveries, out, pop.Invisible); err != nil {
 		// Clients use nothing from a stream that did not end well.
-		s.receipts.HandBack(g, out.handles)
+		s.receipts.Retry(g, out.handles)
 	}
 	return err
 }
@@ -130,7 +135,7 @@ func sendStatus(stream grpc.ServerStream, err error) error {
 
 // sendMessages inflates one body at a time.
 func sendMessages(stream grpc.ServerStream, topic *pb.Resource, deliveries []broker.Delivery, out handout, invisible time.Duration) error {
-	if err := cmp.Or(stream.Context().Err(), sendStatus(stream, nil)); err != nil {
+	if err := sendStatus(stream, nil); err != nil {
 		return err
 	}
 	local, _ := addresses(stream.Context())

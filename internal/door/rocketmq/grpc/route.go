@@ -57,7 +57,7 @@ func (s *Server) queryAssignment(ctx context.Context, r *pb.QueryAssignmentReque
 
 func queue(name *pb.Resource, t *model.Topic, id int, self *pb.Broker) *pb.MessageQueue {
 	q := &pb.MessageQueue{Topic: name, Id: int32(id), Permission: pb.Permission_NONE, Broker: self, AcceptMessageTypes: everyMessageType}
-	switch read, write := t.Perm&model.PermRead != 0 && id < t.ReadQueues, t.Perm&model.PermWrite != 0 && id < t.WriteQueues; {
+	switch read, write := t.Allowed()&model.PermRead != 0 && id < t.ReadQueues, t.Allowed()&model.PermWrite != 0 && id < t.WriteQueues; {
 	case read && write:
 		q.Permission = pb.Permission_READ_WRITE
 	case read:

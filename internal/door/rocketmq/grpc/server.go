@@ -65,7 +65,7 @@ func New(o Options) (*Server, error) {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
 	)
-	s.receipts = o.Model.NewReceipts()
+	s.receipts, s.sessions.byClient = o.Model.NewReceipts(), map[string][]*session{}
 	s.grpc.RegisterService(s.service(), nil)
 	return s, nil
 }

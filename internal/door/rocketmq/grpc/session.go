@@ -211,9 +211,6 @@ type sessions struct {
 func (ss *sessions) add(s *session) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	if ss.byClient == nil {
-		ss.byClient = map[string][]*session{}
-	}
 	ss.byClient[s.clientID] = append(slices.Clip(ss.byClient[s.clientID]), s)
 }
 

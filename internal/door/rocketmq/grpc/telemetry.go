@@ -62,7 +62,8 @@ func (s *Server) telemetry(_ any, stream grpc.ServerStream) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.stopping.Done():
-			return status.Error(codes.Unavailable, "the server is stopping")
+			// Clients reconnect after any end, and an error can crash Node's while it is closing.
+			return nil
 		}
 		if err := stream.SendMsg(command); err != nil {
 			return err

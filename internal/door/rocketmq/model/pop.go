@@ -188,5 +188,6 @@ func (h *handout) commit() error {
 	for _, seq := range h.leased {
 		batch.ExtendBy(h.group, seq, h.Invisible)
 	}
+	h.model.CountPop(h.group.Topic(), h.Group, len(h.leased))
 	return batch.Commit()
 }

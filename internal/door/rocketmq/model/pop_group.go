@@ -30,7 +30,8 @@ func (m *Model) TopicOrProspect(name string) (Topic, error) {
 	if t, err := m.Topic(name); err == nil {
 		return t, nil
 	}
-	return Topic{Name: name, WriteQueues: 1, TopicSettings: TopicSettings{ReadQueues: 1, Perm: PermRead | PermWrite}}, CheckTopicName(name)
+	settings := TopicSettings{ReadQueues: 1, Perm: permReadWrite}
+	return Topic{Name: name, WriteQueues: 1, TopicSettings: settings, withheld: permReadWrite &^ m.Permission()}, CheckTopicName(name)
 }
 
 // ensureDeadLetterTopic gives that topic its one queue, before the broker makes it with the default number.
@@ -127,6 +128,12 @@ func (ps *poppers) join(g *broker.Group) (_ *turns, leave func()) {
 			delete(ps.byGroup, g)
 		}
 	}
+}
+
+func (ps *poppers) has(g *broker.Group) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return ps.byGroup[g] != nil
 }
 
 // take reports whether the caller got the turn, which it does at once if that is free.

@@ -138,10 +138,16 @@ func (rs *Receipts) Ack(g *broker.Group, handles []string) []error {
 	return rs.answer(g, handles, func(batch *broker.Batch, seq broker.Seq) { batch.Ack(g, seq) })
 }
 
-// HandBack makes messages that never reached their consumer available again, at no cost of an attempt.
+// HandBack makes messages that were never sent available again, at no cost of an attempt.
 // If it fails, their leases run out.
 func (rs *Receipts) HandBack(g *broker.Group, handles []string) {
 	rs.answer(g, handles, func(batch *broker.Batch, seq broker.Seq) { batch.HandBack(g, seq) })
+}
+
+// Retry is HandBack for messages that were sent. That counts, since one of them may be why the consumer
+// could not read them.
+func (rs *Receipts) Retry(g *broker.Group, handles []string) {
+	rs.answer(g, handles, func(batch *broker.Batch, seq broker.Seq) { batch.Nak(g, seq, 0) })
 }
 
 // DeadLetter durably moves a message to its group's dead-letter topic.
