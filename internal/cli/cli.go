@@ -2,11 +2,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"example.com/tribus/internal/launch"
 )
 
 // The exit statuses.
@@ -31,7 +34,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	root.SetVersionTemplate(versionLine())
 	sidecar := sidecarCommand()
-	root.AddCommand(serveCommand(), sidecar, pubCommand(), subCommand(), versionCommand())
+	root.AddCommand(serveCommand(), sidecar, nameServerCommand(), runCommand(), pubCommand(), subCommand(), versionCommand())
 	root.SetArgs(sidecarArgs(args[0], args[1:], sidecar.Flags()))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -49,6 +52,9 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		// The text may have come from a server.
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			fmt.Fprintf(stderr, "tribus: %s\n", printable(line))
+		}
+		if app, ok := errors.AsType[*launch.ExitError](err); ok {
+			return max(app.State.ExitCode(), exitFailure)
 		}
 		return exitFailure
 	default:

@@ -27,11 +27,10 @@ func (b *remoteBroker) Connect(ctx context.Context, patience time.Duration) (bin
 		b.binder = remote.New(b.address, b.logger)
 	default:
 		// Starting it may take longer than patience, or fail for a reason worth telling.
-		address, err := b.locate(ctx)
-		if err != nil {
+		if _, err := b.locate(ctx); err != nil {
 			return nil, err
 		}
-		b.binder = remote.New(address, b.logger)
+		b.binder = remote.NewLocating(b.locate, b.logger)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, patience)

@@ -72,3 +72,11 @@ func (s *Standalone) Stop(ctx context.Context) error {
 	s.serving.Wait()
 	return context.Cause(s.failure)
 }
+
+// StopDelivering ends the app's subscriptions, and lets its handlers finish as
+// Stop does. The API stays open.
+func (s *Standalone) StopDelivering(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, s.grace)
+	defer cancel()
+	s.Door.StopDelivering(ctx)
+}
