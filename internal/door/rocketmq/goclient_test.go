@@ -59,7 +59,9 @@ type pushConsumer struct {
 // pushConsumer starts a consumer that fails on the body "fail". A filter that has a = is SQL92.
 func (h *harness) pushConsumer(tags string, options ...consumer.Option) (pushConsumer, error) {
 	h.t.Helper()
-	pc, err := rocketmq.NewPushConsumer(append(options, consumer.WithNameServer([]string{h.nameServer}), consumer.WithInstance(instanceName()), consumer.WithGroupName("G"))...)
+	pc, err := rocketmq.NewPushConsumer(append([]consumer.Option{
+		consumer.WithNameServer([]string{h.nameServer}), consumer.WithInstance(instanceName()), consumer.WithGroupName("G"),
+	}, options...)...)
 	must(h.t, err)
 	c := pushConsumer{pc, h.t, make(chan *primitive.MessageExt, 100)}
 	selector := consumer.MessageSelector{Type: consumer.TAG, Expression: tags}
@@ -154,14 +156,15 @@ func TestGoClientRetriesAndDeadLetters(t *testing.T) {
 	h.topic("ns%T", 1)
 	sent, err := h.producer(producer.WithNamespace("ns")).SendSync(t.Context(), plainMessage("fail").WithDelayTimeLevel(1))
 	must(t, err)
-	c, err := h.pushConsumer("*", consumer.WithNamespace("ns"), consumer.WithMaxReconsumeTimes(2))
+	group := strings.Repeat("g", 200)
+	c, err := h.pushConsumer("*", consumer.WithGroupName(group), consumer.WithNamespace("ns"), consumer.WithMaxReconsumeTimes(2))
 	must(t, err)
 	for retries := range int32(3) {
 		m := c.next()
 		expectEqual(t, "retries", m.ReconsumeTimes, retries)
 		expectEqual(t, "id", m.MsgId, sent.MsgID)
 	}
-	expectEqual(t, "first topic", h.await("%DLQ%ns%G").GetProperty("RETRY_TOPIC"), "ns%T")
+	expectEqual(t, "first topic in the dead letter", strings.Contains(h.awaitPull("%DLQ%ns%"+group).Body, "RETRY_TOPIC\x01ns%T\x02"), true)
 }
 
 func TestGoClientConsumesInOrder(t *testing.T) {

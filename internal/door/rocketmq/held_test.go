@@ -26,6 +26,11 @@ func startHurried(t *testing.T) *harness {
 // await returns the first message of a topic, which need not exist yet.
 func (h *harness) await(topic string) *primitive.MessageExt {
 	h.t.Helper()
+	return messagesOf(h.awaitPull(topic))[0]
+}
+
+func (h *harness) awaitPull(topic string) remotingtest.Frame {
+	h.t.Helper()
 	changed := make(chan struct{}, 1)
 	defer h.broker.Listen(broker.Listener{TopicChanged: func(*broker.Topic) {
 		select {
@@ -40,7 +45,7 @@ func (h *harness) await(topic string) *primitive.MessageExt {
 			h.t.Fatalf("the topic %s was not made", topic)
 		}
 	}
-	return messagesOf(h.dial().Call(remoting.PullMessage, waitingPullFields(fields{"topic": topic}), "").Expect(h.t, remoting.Success))[0]
+	return h.dial().Call(remoting.PullMessage, waitingPullFields(fields{"topic": topic}), "").Expect(h.t, remoting.Success)
 }
 
 func handleOf(t *testing.T, sent remotingtest.Frame) int64 {

@@ -22,7 +22,7 @@ func (c *conn) readLockRequest(cmd *remoting.Command) (r lockRequest, byTopic ma
 	}
 	byTopic = map[string][]int{}
 	for _, q := range r.Queues {
-		if _, err := c.server.queue(queueName{q.Topic, q.ID}); err == nil {
+		if _, err := c.server.queue(queueName{q.Topic, q.ID}); err == nil && !slices.Contains(byTopic[q.Topic], q.ID) {
 			byTopic[q.Topic] = append(byTopic[q.Topic], q.ID)
 		}
 	}

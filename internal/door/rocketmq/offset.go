@@ -42,9 +42,9 @@ func (c *conn) addOffset(cmd *remoting.Command, group string, q queue) (added bo
 		return false, model.Invalid(args.Err())
 	case offset < 0:
 		return false, model.Refuse(remoting.InvalidParameter, "commitOffset is negative")
-	case q.Stored == nil && offset > 0:
-		return false, model.Refuse(remoting.InvalidParameter, "the topic %s is empty, so it has no offset %d", q.Name, offset)
-	case q.Stored == nil, c.server.model.HasReset(&q.Topic, group, q.id):
+	case !q.HasQueue(q.id) && offset > 0:
+		return false, model.Refuse(remoting.InvalidParameter, "queue %d of %s is empty, so it has no offset %d", q.id, q.Name, offset)
+	case !q.HasQueue(q.id), c.server.model.HasReset(&q.Topic, group, q.id):
 		return false, nil
 	}
 	// An offset still on its way could replace the stored one, so this check

@@ -61,7 +61,7 @@ func (c *conn) pop(ctx context.Context, cmd *remoting.Command) (remoting.Packet,
 		if t == nil {
 			return broker.ErrTopicNotFound
 		}
-		err := c.appendMessage(&buffers, t, d.Record, d.Attempt-1)
+		err := c.appendMessage(&buffers, t, d.Record, d.Attempt-1, false)
 		if err == nil {
 			leased, remaining = append(leased, d.Seq), d.Remaining
 			offsets[d.Queue] = append(offsets[d.Queue], d.Offset)

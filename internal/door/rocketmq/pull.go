@@ -42,6 +42,7 @@ type pull struct {
 	// on each attempt, so a parked pull never uses one that has been replaced.
 	subscription *subscriptionData
 	subVersion   int64
+	before5      bool // the client's version
 
 	parked  bool   // guarded by puller.mu
 	unwatch func() // owned by the puller's worker; nil until first parked
@@ -77,6 +78,7 @@ func readPull(cmd *remoting.Command) (p *pull, sysFlag int32, err error) {
 		offset:      args.Int64("queueOffset"),
 		maxMessages: min(int(args.Int32("maxMsgNums")), maxPullMessages),
 		maxBytes:    maxPullBytes,
+		before5:     cmd.Version < remoting.Version5,
 		subVersion:  args.OptionalInt64("subVersion"),
 	}
 	if limit := int(args.OptionalInt32("maxMsgBytes")); limit > 0 {
@@ -151,11 +153,11 @@ type pullBuffers struct{ messages, properties, frame []byte }
 var pullBufferPool = sync.Pool{New: func() any { return new(pullBuffers) }}
 
 // appendMessage lays out a record for this connection, after it has been delivered some number of times.
-func (c *conn) appendMessage(buffers *pullBuffers, t *broker.Topic, r *broker.Record, repeats int) error {
+func (c *conn) appendMessage(buffers *pullBuffers, t *broker.Topic, r *broker.Record, repeats int, before5 bool) error {
 	properties := append(buffers.properties[:0], c.server.clusterProperty...)
 	m, err := model.Stored(t.Name(), r, t.Handle(r.Seq), c.storeHost, properties)
 	if buffers.properties = m.Properties; err == nil {
-		m.ReconsumeTimes += int32(repeats)
+		m.ReconsumeTimes, m.Before5 = m.ReconsumeTimes+int32(repeats), before5
 		buffers.messages = m.Append(buffers.messages)
 	}
 	return err
@@ -219,7 +221,7 @@ func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffe
 				more = false
 				return false
 			}
-			if encodeErr = c.appendMessage(buffers, q.Stored, r, 0); encodeErr != nil {
+			if encodeErr = c.appendMessage(buffers, q.Stored, r, 0, p.before5); encodeErr != nil {
 				return false
 			}
 			found++

@@ -200,3 +200,32 @@ func TestDeletingATopicAnswersItsParkedPulls(t *testing.T) {
 	must(t, h.broker.DeleteTopic(topic))
 	c.Receive().Expect(t, remoting.TopicNotExist)
 }
+
+func TestReadAndWriteQueuesDiffer(t *testing.T) {
+	h := start(t)
+	c := h.dial()
+	c.send(fields{"queueId": 3}, "draining")
+	must(t, h.model.PutTopic("T", 2, model.TopicSettings{ReadQueues: 6, Perm: model.PermRead | model.PermWrite}))
+	expectPulled(t, c.pull(fields{"queueId": 3}), remoting.Success, "1", "draining")
+	c.offset(remoting.UpdateConsumerOffset, fields{"queueId": 3, "commitOffset": 1})
+	expectEqual(t, "offset of a draining queue", c.offset(remoting.QueryConsumerOffset, fields{"queueId": 3}), "1")
+
+	// Nothing was ever written to this queue.
+	expectEqual(t, "start", c.offset(remoting.QueryConsumerOffset, fields{"queueId": 5}), "0")
+	expectEqual(t, "by time", c.offset(remoting.SearchOffsetByTimestamp, fields{"queueId": 5, "timestamp": 1}), "0")
+	c.offset(remoting.UpdateConsumerOffset, fields{"queueId": 5, "commitOffset": 0})
+	c.park(fields{"queueId": 5})
+	must(t, h.model.PutTopic("T", 6, model.TopicSettings{ReadQueues: 6, Perm: model.PermRead | model.PermWrite}))
+	h.dial().send(fields{"queueId": 5}, "new")
+	expectPulled(t, c.Receive(), remoting.Success, "1", "new")
+}
+
+func TestFiltersOfWaitingPullsAreBounded(t *testing.T) {
+	h := start(t)
+	h.topic("T", 1)
+	c := h.dial()
+	const filterBytes = 32 << 10
+	long := fields{"subscription": strings.Repeat("t", filterBytes)}
+	c.Write([]byte(strings.Repeat(string(c.Request(remoting.PullMessage, waitingPullFields(long), "")), maxFilterBytesPerConn/filterBytes)))
+	expectRefused(t, c.pull(nil), remoting.SystemError, "8 MiB")
+}

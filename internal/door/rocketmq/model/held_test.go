@@ -199,6 +199,17 @@ func TestRetriesBackOffAndEndInTheDeadLetterTopic(t *testing.T) {
 	})
 }
 
+func TestRetryWaitsForAGroupThatHasStopped(t *testing.T) {
+	onBench(t, func(b *bench) {
+		h, _ := b.send("T", "")
+		batch := b.Broker.NewBatch()
+		b.check(errors.Join(b.SendBack(batch, SendBack{Handle: h, Group: "G", MaxRetries: -1}), batch.Commit()))
+		b.pass(2 * broker.DefaultMaxAge)
+		b.expect("T", 0)
+		b.expect("%RETRY%G", 1)
+	})
+}
+
 // asked is a producer that notes the questions that it gets.
 type asked struct{ questions []string }
 

@@ -41,6 +41,15 @@ func (t *Topic) committed(group string) []int64 {
 	return offsets
 }
 
+// HasQueue is false for a queue that exists only in routes. It reads as empty, and keeps no offsets.
+func (t *Topic) HasQueue(q broker.Queue) bool {
+	if t.Stored == nil || int(q) < t.WriteQueues {
+		return t.Stored != nil
+	}
+	_, end := t.Stored.QueueRange(q)
+	return end > 0
+}
+
 // leases returns nil unless the group has popped from the topic.
 func (t *Topic) leases(group string) *broker.Group {
 	if t.Stored == nil {
@@ -85,7 +94,7 @@ func (m *Model) Reset(t *Topic, group string, to map[broker.Queue]int64) error {
 	m.resets.mark(t.Stored, group, to)
 	batch := m.Broker.NewBatch()
 	for q, offset := range to {
-		if _, end := t.Stored.QueueRange(q); int(q) < t.WriteQueues || end > 0 {
+		if t.HasQueue(q) {
 			batch.CommitOffset(t.Stored, GroupName(group), q, broker.Offset(offset))
 		}
 	}

@@ -25,7 +25,7 @@ type SendBack struct {
 // firstRetryLevel is the delay level of a message's first retry. Each later one is a level higher.
 const firstRetryLevel = 3
 
-// SendBack adds a command that copies a message to its group's retry topic, after a delay, or to its
+// SendBack adds commands that copy a message to its group's retry topic, after a delay, or to its
 // dead-letter topic. It adds none for a group that has switched retries off.
 func (m *Model) SendBack(batch *broker.Batch, s SendBack) error {
 	if err := CheckGroupName(s.Group); err != nil {
@@ -68,7 +68,13 @@ func (m *Model) SendBack(batch *broker.Batch, s SendBack) error {
 	if err != nil {
 		return err
 	}
-	p.AddTo(batch, &t, t.WriteQueue(-1))
+	q := t.WriteQueue(-1)
+	p.AddTo(batch, &t, q)
+	// With a place in the topic, the group's retries outlast retention even if it stops now.
+	if _, hasPlace := t.Stored.CommittedOffset(GroupName(s.Group), q); !hasPlace && !o.Undelayed {
+		first, _ := t.Stored.QueueRange(q)
+		batch.CommitOffset(t.Stored, GroupName(s.Group), q, first)
+	}
 	return nil
 }
 

@@ -22,6 +22,8 @@ const (
 	// Version is the release that outgoing frames claim: 5.3.3, as an ordinal
 	// of upstream's version list. Clients withhold features from lower ones.
 	Version = 479
+	// Version5 is the ordinal of 5.0.0.
+	Version5 = 413
 
 	lengthBytes   = 4
 	preambleBytes = 8 // length, serialization and header length

@@ -54,6 +54,9 @@ type StoredMessage struct {
 	ReconsumeTimes int32
 	Properties     []byte // at most MaxPropertiesBytes
 	Body           []byte
+	// Before5 is for a reader that lacks the layout for long topics. Its topic is at most 255 bytes long,
+	// all of which the Go client can read.
+	Before5 bool
 }
 
 // Append appends m in this layout:
@@ -71,7 +74,7 @@ func (m *StoredMessage) Append(dst []byte) []byte {
 		sysFlag |= flagStoreHostV6
 	}
 	start, magic := len(dst), uint32(storedMagic)
-	if len(m.Topic) > MaxTopicBytes {
+	if len(m.Topic) > MaxTopicBytes && !m.Before5 {
 		magic = longTopicMagic
 	}
 	dst = binary.BigEndian.AppendUint32(appendInt32(dst, 0), magic)
