@@ -99,6 +99,9 @@ func (c *courier) start() (err error) {
 		config.Concurrency, attempt = c.gather()
 	}
 	c.closed, err = c.component.consume(c.taking, c.sub.Topic, config, func(ctx context.Context, d *binder.Delivery) error {
+		if c.taking.Err() != nil {
+			return binder.ErrHandedBack // The consumer is about to be closed.
+		}
 		if topic := c.topicOf(d); topic != c.sub.Topic && !c.component.mayReceive(topic) {
 			return nil
 		}
