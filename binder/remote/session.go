@@ -64,7 +64,7 @@ func upgrade(conn net.Conn, in *bufio.Reader, address string) error {
 	}
 	response, err := http.ReadResponse(in, request)
 	if err != nil {
-		return fmt.Errorf("that is not a broker's admin port: %.200q", err)
+		return fmt.Errorf("that is not a broker's admin port: %.200q", err.Error())
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusSwitchingProtocols || response.Header.Get("Upgrade") != protocol {
