@@ -48,7 +48,7 @@ func (s *Server) receive(_ any, stream grpc.ServerStream) error {
 		s.receipts.Retry(lost.group, lost.handles)
 	}
 
-	waiting, stopWaiting := context.WithTimeout(ctx, waitFor(ctx, r))
+	waiting, stopWaiting := context.WithTimeout(ctx, s.waitFor(ctx, r))
 	defer stopWaiting()
 	defer context.AfterFunc(s.stopping, stopWaiting)()
 	var deliveries []broker.Delivery
@@ -119,12 +119,16 @@ func invisibleTime(asked *durationpb.Duration, least time.Duration) (time.Durati
 	return d, nil
 }
 
-// waitFor returns how long a receive waits for its first message. Older clients give only a deadline.
-func waitFor(ctx context.Context, r *pb.ReceiveMessageRequest) time.Duration {
+// waitFor returns how long a receive waits for its first message. Older clients give only a deadline,
+// which is the wait that they want plus their request timeout.
+func (s *Server) waitFor(ctx context.Context, r *pb.ReceiveMessageRequest) time.Duration {
 	wait := min(cmp.Or(r.LongPollingTimeout.AsDuration(), maxWait), maxWait)
 	if deadline, limited := ctx.Deadline(); limited {
-		left := time.Until(deadline)
-		wait = min(wait, max(left-answerTime, left/2))
+		left, spare := time.Until(deadline), answerTime
+		if session := s.sessions.newest(ctx); session != nil && r.LongPollingTimeout.AsDuration() == 0 {
+			spare = max(spare, time.Duration(session.requestTimeout.Load())/2)
+		}
+		wait = min(wait, max(left-spare, left/2))
 	}
 	return wait
 }

@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"example.com/tribus/internal/door/rocketmq/grpc/pb"
 	"example.com/tribus/internal/door/rocketmq/model"
 )
@@ -43,13 +45,17 @@ func TestReceiveWaitsForItsTopicAndMessage(t *testing.T) {
 
 func TestWaitFitsTheCall(t *testing.T) {
 	inBubble(t, func(h *harness) {
-		for _, test := range []struct{ asked, deadline, want time.Duration }{
-			{10 * time.Second, 13 * time.Second, 10 * time.Second},
-			{0, 13 * time.Second, 11500 * time.Millisecond},
-			{time.Minute, time.Hour, maxWait},
-			{5 * time.Second, time.Second, time.Second / 2},
+		for _, test := range []struct{ asked, deadline, requestTimeout, want time.Duration }{
+			{10 * time.Second, 13 * time.Second, time.Minute, 10 * time.Second},
+			{0, 13 * time.Second, 0, 11500 * time.Millisecond},
+			{0, 20 * time.Second, 10 * time.Second, 15 * time.Second},
+			{time.Minute, time.Hour, 0, maxWait},
+			{5 * time.Second, time.Second, 0, time.Second / 2},
 		} {
 			c, start := h.dial("c"), time.Now()
+			settings := c.subscribing("*")
+			settings.RequestTimeout = durationpb.New(test.requestTimeout)
+			c.open(settings)
 			ctx, cancel := context.WithTimeout(c.ctx, test.deadline)
 			c.ctx = ctx
 			c.receive("", waiting(test.asked))

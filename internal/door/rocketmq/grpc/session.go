@@ -19,6 +19,9 @@ type session struct {
 	model             *model.Model
 	clientID, address string
 
+	// requestTimeout is how long the client allows for a call, in nanoseconds.
+	requestTimeout atomic.Int64
+
 	checks     chan model.Half
 	checkBytes atomic.Int64
 
@@ -69,6 +72,7 @@ func (s *session) configure(settings *pb.Settings) error {
 		return refuse(pb.Code_BAD_REQUEST, "the settings are neither a producer's nor a consumer's")
 	}
 
+	s.requestTimeout.Store(int64(settings.RequestTimeout.AsDuration()))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.self = self
