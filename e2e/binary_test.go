@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -10,7 +11,13 @@ import (
 
 const patience = binarytest.Patience
 
-func TestMain(m *testing.M) { binarytest.Main(m) }
+// TestMain is also the app that the tests of "tribus run" start.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 2 && os.Args[1] == actAsApp {
+		os.Exit(playApp(os.Args[2], os.Args[3:]))
+	}
+	binarytest.Main(m)
+}
 
 // run runs tribus to its end.
 func run(t *testing.T, stdin string, args ...string) binarytest.Outcome {

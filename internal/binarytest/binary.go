@@ -50,14 +50,15 @@ func raceEnabled() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// Command returns a tribus that cannot see the user's data folder or tokens, and
-// that is killed if it outlasts the test.
+// Command returns a tribus that cannot see the user's data, Dapr folder or tokens,
+// and that is killed if it outlasts the test.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*Patience)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, args...)
 	home := t.TempDir()
-	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+home, "LocalAppData="+home, "DAPR_API_TOKEN=", "APP_API_TOKEN=",
+	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+home, "LocalAppData="+home, "DAPR_RUNTIME_PATH="+home,
+		"DAPR_API_TOKEN=", "APP_API_TOKEN=", "NAMESPACE=", "TRIBUS_BROKER=", "TRIBUS_DATA=", "TRIBUS_REPLACE_BROKERS=",
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd
 }

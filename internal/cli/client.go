@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +18,7 @@ func withClient(command *cobra.Command, run func(client *admin.Client, args []st
 	address := command.Flags().StringP("server", "s", "", "`address` of the server's admin port (default: the local broker's, or else "+usual+")")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if !command.Flags().Changed("server") {
-			local := localbroker.Find(cmp.Or(os.Getenv("TRIBUS_DATA"), config.Default().DataDir))
+			local := localbroker.Find(config.Default().DataDir)
 			*address = cmp.Or(local, usual)
 		}
 		client, err := admin.NewClient(*address)

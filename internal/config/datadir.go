@@ -10,6 +10,9 @@ import (
 // environment names none. os.UserConfigDir is no substitute: it roams between
 // machines on Windows, and is often kept in version control on Linux.
 func defaultDataDir() string {
+	if dir := os.Getenv("TRIBUS_DATA"); dir != "" {
+		return dir
+	}
 	variable, underHome := "XDG_DATA_HOME", ".local/share"
 	switch runtime.GOOS {
 	case "windows":

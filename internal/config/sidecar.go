@@ -123,7 +123,14 @@ func IdleFlags(flags *pflag.FlagSet) []string {
 // ApplyEnv sets the flags that the Dapr CLI cannot pass from TRIBUS_ variables,
 // unless the command line has set them.
 func ApplyEnv(flags *pflag.FlagSet, getenv func(name string) string) error {
-	for _, name := range []string{"broker", "data", ReplaceBrokersFlag} {
+	names := []string{"broker", "data", ReplaceBrokersFlag}
+	switch {
+	case flags.Changed("data") && flags.Changed("broker"):
+		return errors.New("--broker and --data name different brokers: give one of them")
+	case flags.Changed("data"):
+		names = names[1:]
+	}
+	for _, name := range names {
 		variable := "TRIBUS_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		if flag, text := flags.Lookup(name), getenv(variable); text != "" && !flag.Changed {
 			if err := flag.Value.Set(text); err != nil {

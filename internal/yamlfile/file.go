@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -63,7 +64,7 @@ func Parse(path string, text []byte) ([]Node, error) {
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case err != nil:
-			return nil, syntaxError(path, err)
+			return nil, syntaxError(path, text, err)
 		}
 		root := Node{at: Position{File: path}, mistake: new(error)}
 		if root = root.child(document.Content[0], document.Content[0].Line, ""); root.Exists() {
@@ -76,8 +77,23 @@ func Parse(path string, text []byte) ([]Node, error) {
 // syntaxMessage takes apart the parser's errors, which have no fields.
 var syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-func syntaxError(path string, err error) error {
+func syntaxError(path string, text []byte, err error) error {
 	parts := syntaxMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1]) // Some have no line.
-	return Position{File: path, Line: line}.Errorf("not valid YAML: %s", parts[2])
+	line, _ := strconv.Atoi(parts[1])
+	message := parts[2]
+	if line == 0 && strings.Contains(message, "cannot start any token") {
+		line = 1 // The parser does not number that one.
+	}
+	// Neither of these can be seen in an editor.
+	lines := strings.Split(string(text), "\n")
+	for i := max(line-2, 0); i < min(line+1, len(lines)); i++ {
+		if strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t") {
+			message += fmt.Sprintf(" (line %d is indented with a tab)", i+1)
+			break
+		} else if strings.Contains(lines[i], "\u00a0") {
+			message += fmt.Sprintf(" (line %d has a no-break space)", i+1)
+			break
+		}
+	}
+	return Position{File: path, Line: line}.Errorf("not valid YAML: %s", message)
 }

@@ -74,7 +74,9 @@ func TestYAMLAsPeopleSaveIt(t *testing.T) {
 
 func TestMistakesNameFileLineAndField(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
-		{"kind: Component\nspec:\n\ttype: x", "r.yaml:3: not valid YAML"},
+		{"kind: Component\nspec:\n\ttype: x", "r.yaml:3: not valid YAML: found character that cannot start any token (line 3 is indented with a tab)"},
+		{"apiVersion:\u00a0dapr.io/v1alpha1\nkind: Component", "(line 1 has a no-break space)"},
+		{"```yaml\nkind: Component", "r.yaml:1: not valid YAML"},
 		{"kind: Component\n\nspec: caf\xe9", "r.yaml:3: not valid YAML: save the file as UTF-8"},
 		{component("p", "{version: v1}", ""), "r.yaml:4: spec.type: is missing"},
 		{component(`""`, "{type: pubsub.redis}", ""), "r.yaml:3: metadata.name: is missing"},
