@@ -161,13 +161,23 @@ func (c *conn) dispatch(cmd *remoting.Command) error {
 // refused just sits idle.
 func (c *conn) warn(request remoting.Code, err error) {
 	now := time.Now()
-	// A second verdict is no fault, since a question may cross with the first.
-	isRoutine := model.CodeOf(err) == remoting.QueryNotFound || errors.Is(err, errClosing) || request == remoting.EndTransaction && errors.Is(err, broker.ErrNoMessage)
-	if isRoutine || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
+	if isRoutine(request, err) || now.Sub(time.Unix(0, c.warnedAt.Load())) < warnInterval {
 		return
 	}
 	c.warnedAt.Store(now.UnixNano())
 	c.logger.Warn("refused a RocketMQ request", "request", int(request), "reason", err)
+}
+
+// isRoutine is true of the refusals that a healthy client meets.
+func isRoutine(request remoting.Code, err error) bool {
+	switch code := model.CodeOf(err); request {
+	case remoting.EndTransaction:
+		return errors.Is(err, broker.ErrNoMessage) // a question has crossed with the verdict
+	case remoting.GetConsumerListByGroup:
+		return code == remoting.SystemError // the first heartbeat has yet to come
+	default:
+		return code == remoting.QueryNotFound || code == remoting.SubscriptionNotLatest || errors.Is(err, errClosing)
+	}
 }
 
 // awaitRoom paces what is written to the client, so that one which owns many full

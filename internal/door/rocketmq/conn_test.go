@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestFrameSplitAtAnyByte(t *testing.T) {
 		c.Write(send[cut:])
 		c.Receive().Expect(t, remoting.Success)
 	}
-	expectEqual(t, "stored", len(messagesOf(c.pull(fields{"maxMsgNums": 1000, "subscription": "a"}))), len(send))
+	expectEqual(t, "stored", c.offset(remoting.GetMaxOffset, nil), strconv.Itoa(len(send)))
 }
 
 func TestMalformedFrameHarmsNothingBeforeIt(t *testing.T) {

@@ -14,8 +14,11 @@ import (
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
-// popFromFirst is the initMode that starts a new group at the oldest message.
-const popFromFirst = 0
+const (
+	maxPopMessages = 1024
+	// popFromFirst is the initMode that starts a new group at the oldest message.
+	popFromFirst = 0
+)
 
 func readPop(cmd *remoting.Command) (p model.Pop, wait time.Duration, err error) {
 	args := cmd.Args()
@@ -24,7 +27,7 @@ func readPop(cmd *remoting.Command) (p model.Pop, wait time.Duration, err error)
 		Topic:       string(args.Bytes("topic")),
 		Group:       string(args.Bytes("consumerGroup")),
 		Filter:      sub.Filter,
-		MaxMessages: min(int(args.Int32("maxMsgNums")), maxPullMessages),
+		MaxMessages: min(int(args.Int32("maxMsgNums")), maxPopMessages),
 		MaxBytes:    maxPullBytes,
 		Invisible:   milliseconds(args.Int64("invisibleTime"), model.MaxDelay),
 		FromFirst:   args.Int32("initMode") == popFromFirst,

@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +21,9 @@ const (
 )
 
 const (
-	maxPullWait     = time.Minute
-	maxPullMessages = 1024
+	maxPullWait = time.Minute
+	// maxPullMessages is upstream's, which programs count on however many they ask for.
+	maxPullMessages = 32
 	// maxPullBytes bounds an answer, unless its first message is larger.
 	maxPullBytes = 256 << 10
 	// These bound the work of a pull whose filter matches little.
@@ -131,7 +133,7 @@ func (c *conn) filterFor(p *pull, t *model.Topic) (*filter.Filter, error) {
 		return nil, model.Refuse(remoting.SubscriptionNotExist, "no heartbeat on this connection has subscribed %s to %q", p.group, t.Name)
 	case !group.BroadcastEnabled && member.MessageModel == model.Broadcasting:
 		return nil, model.Refuse(remoting.NoPermission, "broadcasting is switched off for the group %s", p.group)
-	case sub.Version < p.subVersion:
+	case sub.Version < p.subVersion && !c.server.anotherVouchesFor(p, sub.Filter):
 		return nil, model.Refuse(remoting.SubscriptionNotLatest, "the subscription is newer than that of the last heartbeat")
 	default:
 		return sub.Filter, sub.Err
@@ -139,6 +141,16 @@ func (c *conn) filterFor(p *pull, t *model.Topic) (*filter.Filter, error) {
 }
 
 var noMember model.Member
+
+// anotherVouchesFor reports whether a member has announced the same filter as recently as a pull asks.
+// Java gives its subscription a new version at each rebalance, and may then skip the heartbeat. Upstream
+// keeps one version for the group, so it would not make that member wait for its next.
+func (s *Server) anotherVouchesFor(p *pull, f *filter.Filter) bool {
+	return slices.ContainsFunc(s.model.Consumers.Of(p.group), func(m *model.Member) bool {
+		sub := m.Subscriptions[p.queueName.topic]
+		return sub.Version >= p.subVersion && sub.Err == nil && sub.Filter.String() == f.String()
+	})
+}
 
 // pullResult is what one attempt at a pull found.
 type pullResult struct {

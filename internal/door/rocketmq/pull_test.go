@@ -28,6 +28,12 @@ func TestPullPositions(t *testing.T) {
 	expectPulled(t, c.Call(remoting.LitePullMessage, pullFields(fields{"queueOffset": 2}), ""), remoting.Success, "3", "c")
 }
 
+func TestPullReturnsAtMost32(t *testing.T) {
+	h := start(t)
+	h.store(h.topic("T", 1), make([]message.Message, 50)...)
+	expectPulled(t, h.dial().pull(fields{"maxMsgNums": 50}), remoting.Success, "32", make([]string, 32)...)
+}
+
 func TestRefusedPulls(t *testing.T) {
 	h := start(t)
 	h.topic("T", 4)
@@ -83,6 +89,8 @@ func TestEachMemberPullsWithItsOwnFilter(t *testing.T) {
 	expectPulled(t, a.pull(asPushConsumer), remoting.Success, "2", "a")
 	expectPulled(t, b.pull(asPushConsumer), remoting.Success, "2", "b")
 	a.pull(fields{"sysFlag": 0, "subVersion": 2}).Expect(t, remoting.SubscriptionNotLatest)
+	h.dial().heartbeat("twin", subscriptionData{Expression: "a", Version: 2}, "G").Expect(t, remoting.Success)
+	expectPulled(t, a.pull(fields{"sysFlag": 0, "subVersion": 2}), remoting.Success, "2", "a")
 
 	expectRefused(t, a.heartbeat("a", subscriptionData{ExpressionType: "SQL92", Expression: "a >", Version: 3}, "G"), remoting.SubscriptionParseFailed, "SQL92")
 	expectRefused(t, a.pull(fields{"sysFlag": 0, "expressionType": "TAG"}), remoting.SubscriptionParseFailed, "SQL92")

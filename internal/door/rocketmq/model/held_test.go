@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -211,12 +212,23 @@ func TestRetryWaitsForAGroupThatHasStopped(t *testing.T) {
 }
 
 // asked is a producer that notes the questions that it gets.
-type asked struct{ questions []string }
+type asked struct {
+	mu    sync.Mutex
+	noted []string
+}
+
+func (a *asked) questions() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.noted
+}
 
 func (*asked) GroupChanged(string) {}
 
 func (a *asked) CheckTransaction(h Half) bool {
-	a.questions = append(a.questions, fromWire.Replace(string(h.Record.AppendRocketMQProperties(nil))))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.noted = append(a.noted, fromWire.Replace(string(h.Record.AppendRocketMQProperties(nil))))
 	return true
 }
 
@@ -268,10 +280,10 @@ func TestTransactionOutlastsItsProducers(t *testing.T) {
 		b.losePower()
 		heir := b.connectProducer("heir")
 		b.pass(DefaultCheckInterval - time.Millisecond)
-		b.same(heir.questions, []string{"PGROUP=P;TRANSACTION_CHECK_TIMES=1;REAL_TOPIC=T;TRAN_MSG=true;"})
+		b.same(heir.questions(), []string{"PGROUP=P;TRANSACTION_CHECK_TIMES=1;REAL_TOPIC=T;TRAN_MSG=true;"})
 		b.check(b.end(h, true))
 		b.pass(time.Minute)
-		b.same(len(heir.questions), 1)
+		b.same(len(heir.questions()), 1)
 		b.expect("T", 1)
 	})
 }
@@ -282,10 +294,10 @@ func TestUnansweredTransactionIsSetAside(t *testing.T) {
 		one, two := b.connectProducer("one"), b.connectProducer("two")
 		b.send("T", half+"CHECK_IMMUNITY_TIME_IN_SECONDS=20")
 		b.pass(19 * time.Second)
-		b.same(slices.Concat(one.questions, two.questions), []string{})
+		b.same(slices.Concat(one.questions(), two.questions()), []string{})
 		b.pass(20 * DefaultCheckInterval)
-		b.same(len(one.questions)+len(two.questions), DefaultMaxChecks)
-		b.same(min(len(one.questions), len(two.questions)), DefaultMaxChecks/2)
+		b.same(len(one.questions())+len(two.questions()), DefaultMaxChecks)
+		b.same(min(len(one.questions()), len(two.questions())), DefaultMaxChecks/2)
 		b.expect("T", 0)
 		b.same(b.expect(UnresolvedTopic, 1)[0].properties, "PGROUP=P;CHECK_IMMUNITY_TIME_IN_SECONDS=20;TRANSACTION_CHECK_TIMES=15;REAL_TOPIC=T;")
 	})
