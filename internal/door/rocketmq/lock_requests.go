@@ -35,10 +35,14 @@ func (c *conn) lockQueues(cmd *remoting.Command) error {
 		return err
 	}
 	for topic, queues := range byTopic {
-		// The other topics' locks must still be renewed, and the client asks again for these.
-		if byTopic[topic], err = c.server.locks.acquire(r.Group, topic, r.ClientID, queues); err != nil {
-			c.warn(cmd.Code, err)
+		t, err := c.server.model.Topic(topic)
+		if err != nil {
 			delete(byTopic, topic)
+			continue
+		}
+		// The other topics' locks must still be renewed, and the client asks again for these.
+		if byTopic[topic], err = c.server.locks.acquire(r.Group, &t, r.ClientID, queues); err != nil {
+			c.warn(cmd.Code, err)
 		}
 	}
 	granted := slices.DeleteFunc(r.Queues, func(q messageQueue) bool { return !slices.Contains(byTopic[q.Topic], q.ID) })

@@ -27,6 +27,7 @@ type locks struct {
 	mu      sync.Mutex
 	byGroup map[string]map[string]topicLocks
 	count   int
+	closed  bool
 	// sweeper is nil while there are no locks.
 	sweeper *time.Timer
 }
@@ -47,37 +48,43 @@ func openLocks(b *broker.Broker) (*locks, error) {
 	ls := &locks{table: table, byGroup: map[string]map[string]topicLocks{}}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	until := time.Now().Add(lockLifetime)
 	for _, key := range table.Keys() {
-		held := topicLocks{}
-		row, _ := table.Get(key)
-		for owner, queues := range row {
-			for _, q := range queues {
-				held[q] = lock{owner, until}
-			}
-		}
 		group, topic, _ := strings.Cut(key, " ")
-		ls.adopt(group, topic, held)
+		ls.adopt(group, topic, ls.stored(group, topic))
 	}
 	return ls, nil
 }
 
-// acquire takes or renews the locks of some queues, and returns those that the client now has.
-func (ls *locks) acquire(group, topic, clientID string, queues []int) (granted []int, err error) {
+// acquire takes or renews the locks of some of a topic's queues, and returns those that the client now has.
+func (ls *locks) acquire(group string, t *model.Topic, clientID string, queues []int) (granted []int, err error) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	now := time.Now()
-	held := ls.live(group, topic, now)
+	held, stored := ls.live(group, t.Name, now), ls.stored(group, t.Name)
+	isStored := true
 	for _, q := range queues {
 		if l, taken := held[q]; !taken || l.owner == clientID {
-			held[q] = lock{clientID, now.Add(lockLifetime)}
-			granted = append(granted, q)
+			held[q], granted = lock{clientID, now.Add(lockLifetime)}, append(granted, q)
+			isStored = isStored && stored[q].owner == clientID
 		}
 	}
-	if ls.count+len(held)-len(ls.byGroup[group][topic]) > maxLocks {
+	if ls.count+len(held)-len(ls.byGroup[group][t.Name]) > maxLocks {
 		return nil, model.Refuse(remoting.SystemError, "the broker already holds %d queue locks", maxLocks)
 	}
-	return granted, ls.replace(group, topic, held)
+	if !isStored {
+		// Clients ask for one queue at a time, and Java waits 20 seconds if that takes it more than one.
+		// So the row gives this client the free queues too. At worst, a restart keeps them for it.
+		row := topicLocks{}
+		for q := range t.ReadQueues {
+			row[q] = lock{owner: clientID}
+		}
+		maps.Copy(row, held)
+		if err := ls.store(group, t.Name, row); err != nil {
+			return nil, err
+		}
+	}
+	ls.adopt(group, t.Name, held)
+	return granted, nil
 }
 
 func (ls *locks) release(group, topic, clientID string, queues []int) error {
@@ -115,22 +122,39 @@ func (ls *locks) live(group, topic string, now time.Time) topicLocks {
 	return held
 }
 
-func (ls *locks) replace(group, topic string, held topicLocks) (err error) {
-	switch key := group + " " + topic; {
-	case maps.EqualFunc(held, ls.byGroup[group][topic], func(a, b lock) bool { return a.owner == b.owner }):
-	case len(held) == 0:
-		err = ls.table.Delete(key)
-	default:
-		row := map[string][]int{}
-		for q, l := range held {
-			row[l.owner] = append(row[l.owner], q)
+// stored returns the locks that a restart would give.
+func (ls *locks) stored(group, topic string) topicLocks {
+	held, until := topicLocks{}, time.Now().Add(lockLifetime)
+	row, _ := ls.table.Get(group + " " + topic)
+	for owner, queues := range row {
+		for _, q := range queues {
+			held[q] = lock{owner, until}
 		}
-		err = ls.table.Put(key, row)
 	}
-	if err == nil {
-		ls.adopt(group, topic, held)
+	return held
+}
+
+func (ls *locks) store(group, topic string, held topicLocks) error {
+	key := group + " " + topic
+	if len(held) == 0 {
+		return ls.table.Delete(key)
 	}
-	return err
+	row := map[string][]int{}
+	for q, l := range held {
+		row[l.owner] = append(row[l.owner], q)
+	}
+	return ls.table.Put(key, row)
+}
+
+// replace makes both memory and the row say just this.
+func (ls *locks) replace(group, topic string, held topicLocks) error {
+	if !maps.EqualFunc(held, ls.stored(group, topic), func(a, b lock) bool { return a.owner == b.owner }) {
+		if err := ls.store(group, topic, held); err != nil {
+			return err
+		}
+	}
+	ls.adopt(group, topic, held)
+	return nil
 }
 
 func (ls *locks) adopt(group, topic string, held topicLocks) {
@@ -150,19 +174,21 @@ func (ls *locks) adopt(group, topic string, held topicLocks) {
 	}
 }
 
-// sweep forgets the locks that have run out, so that no restart brings them back. It lets go of the
+// sweep forgets the locks that have run out or were never taken, so that no restart brings them back. It lets go of the
 // mutex between rows, since each may take a sync.
 func (ls *locks) sweep() {
 	for _, key := range ls.table.Keys() {
 		group, topic, _ := strings.Cut(key, " ")
 		ls.mu.Lock()
-		// If this fails, the next sweep tries again. After close there is nothing to replace.
-		_ = ls.replace(group, topic, ls.live(group, topic, time.Now()))
+		if !ls.closed {
+			// If this fails, the next sweep tries again.
+			_ = ls.replace(group, topic, ls.live(group, topic, time.Now()))
+		}
 		ls.mu.Unlock()
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if len(ls.byGroup) == 0 {
+	if ls.closed || len(ls.byGroup) == 0 {
 		ls.sweeper = nil
 	} else {
 		ls.sweeper.Reset(lockLifetime)
@@ -173,7 +199,7 @@ func (ls *locks) sweep() {
 func (ls *locks) close() {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if clear(ls.byGroup); ls.sweeper != nil {
+	if ls.closed = true; ls.sweeper != nil {
 		ls.sweeper.Stop()
 	}
 }

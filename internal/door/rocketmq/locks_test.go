@@ -46,13 +46,27 @@ func TestLocksSurvivePowerLoss(t *testing.T) {
 	expectEqual(t, "after the restart", c.lock(remoting.LockBatchMQ, "b", 0, 1, 2, 3), "[1 3]")
 }
 
+func TestLockingQueueByQueueTakesOneSync(t *testing.T) {
+	disk := simdisk.New()
+	h := startWith(t, model.Options{Broker: brokertest.Open(t, disk)}, Options{})
+	h.topic("T", 4)
+	c := h.dial()
+	c.lock(remoting.LockBatchMQ, "a", 0)
+	syncs := h.broker.Stats().Syncs
+	expectEqual(t, "the next", c.lock(remoting.LockBatchMQ, "a", 1)+c.lock(remoting.LockBatchMQ, "a", 2), "[1][2]")
+	expectEqual(t, "syncs", h.broker.Stats().Syncs, syncs)
+
+	c = startWith(t, model.Options{Broker: brokertest.Open(t, disk.PowerLoss(1))}, Options{}).dial()
+	expectEqual(t, "a rival after the restart", c.lock(remoting.LockBatchMQ, "b", 0, 1, 2), "[]")
+}
+
 func TestLocksRunOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ls, err := openLocks(brokertest.New(t))
 		must(t, err)
 		defer ls.close()
 		holds := func(clientID string) bool {
-			granted, err := ls.acquire("G", "T", clientID, []int{0})
+			granted, err := ls.acquire("G", &model.Topic{Name: "T"}, clientID, []int{0})
 			must(t, err)
 			return len(granted) == 1
 		}
