@@ -1,9 +1,12 @@
 package dapr
 
 import (
+	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +23,7 @@ const (
 	// one that a client is about to use fails its publish.
 	idleTimeout   = time.Hour
 	lingerTimeout = 2 * time.Second
+	watchInterval = 100 * time.Millisecond
 )
 
 // connectionHandler returns what serves HTTP on one connection.
@@ -73,6 +77,7 @@ type conn struct {
 	loopback, public bool // of the listener
 	draining         *atomic.Bool
 	busy             atomic.Bool // from a request's first byte to the end of its answer
+	early            []byte      // what watch read of the next request
 }
 
 // Read reports the end of the stream instead of waiting for another request
@@ -82,11 +87,39 @@ func (c *conn) Read(p []byte) (int, error) {
 	if c.isDrained() {
 		return 0, io.EOF
 	}
+	if len(c.early) > 0 {
+		n := copy(p, c.early)
+		c.early = c.early[n:]
+		return n, nil
+	}
 	n, err := c.Conn.Read(p)
 	if err != nil && c.isDrained() {
 		err = io.EOF
 	}
 	return n, err
+}
+
+// watch returns a context that ends if the caller hangs up, which fasthttp does
+// not notice. Call it once the request has been read, and stop before answering.
+func (c *conn) watch(parent context.Context) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(parent)
+	done := make(chan struct{})
+	watcher := time.AfterFunc(watchInterval, func() {
+		defer close(done)
+		for ctx.Err() == nil && len(c.early) == 0 {
+			var next [1]byte
+			_ = c.SetReadDeadline(time.Now().Add(watchInterval))
+			n, err := c.Conn.Read(next[:])
+			if c.early = next[:n]; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+				cancel()
+			}
+		}
+	})
+	return ctx, func() {
+		if cancel(); !watcher.Stop() {
+			<-done
+		}
+	}
 }
 
 func (c *conn) isDrained() bool { return c.draining.Load() && !c.busy.Load() }

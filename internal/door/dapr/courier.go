@@ -54,13 +54,30 @@ func newCourier(opts *Options, c *component, sub *subscription, to destination) 
 	var orderErr, concurrencyErr error
 	config.Ordered, orderErr = isOrdered(c, sub)
 	config.Concurrency, concurrencyErr = concurrency(c, sub, cmp.Or(cap(to.turns), defaultConcurrency))
-	if err := cmp.Or(sub.flaw, orderErr, concurrencyErr); err != nil {
+	if err := cmp.Or(sub.flaw, orderErr, concurrencyErr, refuseBrokerSettings(c, sub)); err != nil {
 		return nil, err
 	}
 	return &courier{
 		component: c, sub: sub, to: to, logger: c.logger.With("topic", sub.Topic),
 		config: config, maxBulkBytes: opts.MaxBodyBytes / 2,
 	}, nil
+}
+
+// brokerSettings are the subscription metadata with which Dapr's components
+// choose or decode messages. To ignore one would deliver the wrong thing.
+var brokerSettings = map[string][]string{
+	"pubsub.kafka":    {"topicsPattern", "valueSchemaType"},
+	"pubsub.rabbitmq": {"routingKey", "queueName"},
+	"pubsub.rocketmq": {"rocketmq-sub-expression"},
+}
+
+func refuseBrokerSettings(c *component, sub *subscription) error {
+	for _, name := range brokerSettings[c.Type] {
+		if sub.setting(name) != "" {
+			return fmt.Errorf("the subscription metadata %s is not supported", name)
+		}
+	}
+	return nil
 }
 
 func isOrdered(c *component, sub *subscription) (bool, error) {

@@ -214,7 +214,7 @@ func TestEndedStreamLosesNothing(t *testing.T) {
 
 func TestStreamRefusals(t *testing.T) {
 	c := noApp()
-	c.component.Access.Protected = []string{"payments"}
+	c.component.Type, c.component.Access.Protected = "pubsub.rabbitmq", []string{"payments"}
 	s := startSidecar(t, c)
 	for _, c := range []struct {
 		initial *pb.SubscribeRequest_Initial
@@ -226,6 +226,7 @@ func TestStreamRefusals(t *testing.T) {
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub"}, codes.Unknown, "topic is required"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "other", Topic: "a"}, codes.InvalidArgument, "pubsub other is not found"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "a", DeadLetterTopic: "a"}, codes.InvalidArgument, "circle"},
+		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "a", Metadata: map[string]string{"routingKey": "eu"}}, codes.InvalidArgument, "routingKey is not supported"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "payments"}, codes.PermissionDenied, "not allowed"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "payments-parked-bank"}, codes.PermissionDenied, "not allowed"},
 	} {

@@ -2,6 +2,7 @@ package dapr
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 
 	"github.com/valyala/fasthttp"
@@ -25,6 +26,14 @@ func (s *Server) httpPublication(ctx *fasthttp.RequestCtx, target string) (publi
 	return s.newPublication(pubsub, topic, queryMetadata(ctx.QueryArgs()), trace)
 }
 
+// publishContext keeps a retry policy from going on for a caller who has left.
+func (s *Server) publishContext(ctx *fasthttp.RequestCtx, p *publication) (_ context.Context, stop func()) {
+	if p.component.policies.Load().outbound.Retries() {
+		return ctx.Conn().(*conn).watch(s.publishing)
+	}
+	return s.publishing.Context, func() {}
+}
+
 func (s *Server) publishHTTP(ctx *fasthttp.RequestCtx, target string) *apiError {
 	p, refusal := s.httpPublication(ctx, target)
 	if refusal != nil {
@@ -35,7 +44,9 @@ func (s *Server) publishHTTP(ctx *fasthttp.RequestCtx, target string) *apiError 
 	if err := readBody(ctx, &scratch.body, s.opts.MaxBodyBytes); err != nil {
 		return p.errPublish(err)
 	}
-	return p.publish(s.publishing, scratch, string(ctx.Request.Header.ContentType()), scratch.body.Bytes())
+	publishing, stop := s.publishContext(ctx, &p)
+	defer stop()
+	return p.publish(publishing, scratch, string(ctx.Request.Header.ContentType()), scratch.body.Bytes())
 }
 
 type httpEntry struct {
@@ -74,7 +85,9 @@ func (s *Server) publishBulkHTTP(ctx *fasthttp.RequestCtx, target string) *apiEr
 			return p.blame(faultBulkEvent.because("error when marshalling cloud event envelope for topic %s pubsub %s: %v", p.topic, p.component.Name, err), err)
 		}
 	}
-	outcomes, refusal := p.publishAll(s.publishing, scratch, entries, s.opts.MaxBodyBytes)
+	publishing, stop := s.publishContext(ctx, &p)
+	defer stop()
+	outcomes, refusal := p.publishAll(publishing, scratch, entries, s.opts.MaxBodyBytes)
 	if outcomes == nil {
 		return refusal
 	}

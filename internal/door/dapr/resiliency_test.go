@@ -1,6 +1,9 @@
 package dapr_test
 
 import (
+	"errors"
+	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -172,4 +175,30 @@ func TestDelayedMessages(t *testing.T) {
 	if d := receive(t, a.got); d.event["data"] != "soon" || time.Now().Before(earliest) {
 		t.Fatalf("got %s", d.body)
 	}
+}
+
+func TestOutboundRetriesStopWhenTheCallerLeaves(t *testing.T) {
+	var failures atomic.Int32
+	s := startSidecar(t, setup{policies: resource.Policies{Outbound: retries(-1)}, binder: &interceptor{newBinder(t), func(topic string) error {
+		// Each retry takes a millisecond or more, so the caller is being watched by the last.
+		if topic == "never" || failures.Add(1) < 200 {
+			return errors.New("disk full")
+		}
+		return nil
+	}}})
+	conn, err := net.Dial("tcp", s.address)
+	must(t, err)
+	defer conn.Close()
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	send := func(topic string) {
+		_, err := io.WriteString(conn, "POST /v1.0/publish/pubsub/"+topic+" HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		must(t, err)
+	}
+	send("slow")
+	s.awaitMetadata("") // a round trip, so that the next request comes in a later read
+	send("never")
+	must(t, conn.(*net.TCPConn).CloseWrite())
+	answers, err := io.ReadAll(conn)
+	must(t, err)
+	wantText(t, string(answers), "204 No Content", "topic never in pubsub pubsub: disk full")
 }
