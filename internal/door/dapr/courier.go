@@ -130,6 +130,9 @@ func (c *courier) start() (err error) {
 	}
 	c.component.enlist(c)
 	c.logger.Info("subscribed", "type", c.sub.origin, "group", c.component.group)
+	if c.sub.DeadLetterTopic == c.sub.Topic {
+		c.logger.Warn("the deadLetterTopic is the topic itself, so it is not used")
+	}
 	return nil
 }
 

@@ -61,7 +61,7 @@ func (c *courier) call(ctx context.Context, send func(context.Context) error) er
 		switch {
 		case refusal == nil:
 			return err
-		case c.sub.DeadLetterTopic != "":
+		case c.sub.hasDeadLetterTopic():
 			return refusal
 		case !inbound.AwaitBreaker(c.taking):
 			return binder.ErrHandedBack

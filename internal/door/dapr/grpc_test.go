@@ -225,7 +225,6 @@ func TestStreamRefusals(t *testing.T) {
 		{&pb.SubscribeRequest_Initial{Topic: "a"}, codes.Unknown, "pubsubName is required"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub"}, codes.Unknown, "topic is required"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "other", Topic: "a"}, codes.InvalidArgument, "pubsub other is not found"},
-		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "a", DeadLetterTopic: "a"}, codes.InvalidArgument, "circle"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "a", Metadata: map[string]string{"routingKey": "eu"}}, codes.InvalidArgument, "routingKey is not supported"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "payments"}, codes.PermissionDenied, "not allowed"},
 		{&pb.SubscribeRequest_Initial{PubsubName: "pubsub", Topic: "payments-parked-bank"}, codes.PermissionDenied, "not allowed"},

@@ -52,6 +52,12 @@ func TestOnlyMatchingCodesAreRetried(t *testing.T) {
 	wantAllSettled(t, s)
 }
 
+func TestTopicIsNotItsOwnDeadLetterTopic(t *testing.T) {
+	a := startApp(t, strings.Replace(deadList, `"dead"`, `"orders"`, 1), answerWith(500))
+	startSidecar(t, a.setup()).publish("orders", "hi")
+	wantAttempts(t, a, "hi", 3)
+}
+
 func TestTimeoutEndsAnAttempt(t *testing.T) {
 	s := startWithPolicy(t, startApp(t, deadList, holdUntil(nil)), resource.Policy{Timeout: 20 * time.Millisecond})
 	s.publish("orders", "slow")

@@ -112,16 +112,15 @@ func TestSubscriptionList(t *testing.T) {
 		{"pubsubname":"pubsub","topic":"always","routes":{"rules":[{"match":"","path":"/rule"}]}},
 		{"pubsubname":"pubsub","topic":"rules","routes":{"rules":[{"match":"a b","path":"/a"}],"default":"/b"}},
 		{"pubsubname":"pubsub","topic":"many","route":"/a","metadata":{"maxConcurrentHandlers":"-1"}},
-		{"pubsubname":"pubsub","topic":"loop","route":"/a","deadLetterTopic":"loop"},
 		{"pubsubname":"pubsub","topic":"raw","route":"/a","metadata":{"rawPayload":"maybe"}},
 		{"pubsubname":"pubsub","topic":"nowhere"},
 		{"pubsubname":"redis","topic":"other","route":"/a"}]`, nil)
 	s := startSidecar(t, a.setup())
 	metadata := s.awaitMetadata("PROGRAMMATIC")
-	wantText(t, metadata, `rules":"\"a b\" is not a CEL expression`, `many":"maxConcurrentHandlers`, `loop":"deadLetterTopic`,
+	wantText(t, metadata, `rules":"\"a b\" is not a CEL expression`, `many":"maxConcurrentHandlers`,
 		`raw":"rawPayload value`, `nowhere":"it has no route`, `other":"pubsub redis is not found`)
 	routes := map[string]string{"net": "/no-slash", "both": "/new?a=b%20c", "twice": "/last", "always": "/rule"}
-	if n := strings.Count(metadata, "tribus.problem"); n != 6 {
+	if n := strings.Count(metadata, "tribus.problem"); n != 5 {
 		t.Errorf("%d problems in %s", n, metadata)
 	}
 	for topic, want := range routes {

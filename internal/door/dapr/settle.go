@@ -27,7 +27,7 @@ func (c *courier) settle(ctx context.Context, d *binder.Delivery, err error) err
 		return binder.RetryAfter(delay, err)
 	}
 	switch {
-	case c.sub.DeadLetterTopic != "":
+	case c.sub.hasDeadLetterTopic():
 		return c.deadLetter(ctx, d, err)
 	case inbound.Retries() && !wasParked(d):
 		return c.park(ctx, d, err)
@@ -63,7 +63,7 @@ func isFinal(err error) bool {
 }
 
 func (c *courier) drop(ctx context.Context, d *binder.Delivery, reason error) error {
-	if c.sub.DeadLetterTopic != "" && !errors.Is(reason, app.ErrUnwanted) {
+	if c.sub.hasDeadLetterTopic() && !errors.Is(reason, app.ErrUnwanted) {
 		return c.deadLetter(ctx, d, reason)
 	}
 	c.logger.Warn("dropped a message", "id", d.ID, "reason", reason)

@@ -57,13 +57,16 @@ func newSubscription(spec resource.Subscription, from origin) *subscription {
 		compiled, err := newRule(r)
 		s.rules, s.flaw = append(s.rules, compiled), cmp.Or(s.flaw, err)
 	}
-	switch {
-	case s.Topic == "":
+	if s.Topic == "" {
 		s.flaw = errors.New("topic is empty")
-	case s.DeadLetterTopic == s.Topic:
-		s.flaw = errors.New("deadLetterTopic is the topic itself, so a failing message would circle for ever")
 	}
 	return s
+}
+
+// hasDeadLetterTopic does not count the topic itself, where a failing message
+// would circle for ever.
+func (s *subscription) hasDeadLetterTopic() bool {
+	return s.DeadLetterTopic != "" && s.DeadLetterTopic != s.Topic
 }
 
 // A source is what an app can have one subscription to.
