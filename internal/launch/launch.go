@@ -105,6 +105,8 @@ func (l *launcher) startSidecar(ctx context.Context, app *App) (*launched, error
 	if err := app.complete(); err != nil {
 		return nil, err
 	}
+	// Scripts written for "dapr run" wait for this line, or for the next.
+	l.notice("Validating config and starting app %q", app.id())
 	sidecarLog, sidecarErr := l.log(app, l.Stderr, "DAPR", "daprd", app.sidecarLog)
 	stdout, appErr := l.log(app, l.Stdout, "APP", "app", app.appLog)
 	if err := errors.Join(sidecarErr, appErr); err != nil {
@@ -120,7 +122,6 @@ func (l *launcher) startSidecar(ctx context.Context, app *App) (*launched, error
 	if err != nil {
 		return nil, err
 	}
-	// Scripts written for "dapr run" wait for this line.
 	l.notice("Started Dapr with app id %q. HTTP Port: %s. gRPC Port: %s", app.id(), portOf(s, sidecar.HTTP), portOf(s, sidecar.GRPC))
 	for _, backing := range s.Backings() {
 		l.notice("  %s", backing)

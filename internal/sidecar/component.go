@@ -27,18 +27,26 @@ const (
 
 const replaceHint = "--" + config.ReplaceBrokersFlag + " serves it from Tribus"
 
+// tribusEntries are the metadata that a component backed by Tribus obeys.
+var tribusEntries = []string{
+	"consumerid", "consumergroup", "publishingscopes", "subscriptionscopes", "allowedtopics", "protectedtopics", "ordered", "concurrency",
+}
+
+func isBackedByTribus(app config.App, kind string) bool {
+	return kind == typeTribus || app.ReplaceBrokers && kind != typeMemory
+}
+
 // A component is a pub/sub component that is connected.
 type component struct {
 	dapr.Component
 	backing string
 }
 
-// A share is one component's use of the Tribus broker. Each is a distinct binder,
-// which is how the door tells a changed component from an unchanged one.
+// A share is one component's use of the Tribus broker, which outlives it.
 type share struct{ binder.Binder }
 
 // Close has nothing to do: the door has closed the component's consumers.
-func (*share) Close(context.Context) error { return nil }
+func (share) Close(context.Context) error { return nil }
 
 // connect returns the components of set, those it has connected even after an
 // error. One that has ignoreErrors and cannot connect joins set.Skipped.
@@ -80,12 +88,12 @@ func (s *Sidecar) keepOrOpen(ctx context.Context, wanted resource.Component) (*c
 	switch {
 	case c.Type == typeMemory:
 		c.Binder, c.backing = memory.New(logger), "this sidecar's memory, which stores nothing"
-	case c.Type == typeTribus, s.app.ReplaceBrokers:
+	case isBackedByTribus(s.app, c.Type):
 		shared, err := s.opts.Broker.Connect(ctx, c.InitTimeout)
 		if err != nil {
 			return nil, err
 		}
-		c.Binder, c.backing, s.usesBroker = &share{shared}, s.opts.Broker.String(), true
+		c.Binder, c.backing, s.usesBroker = share{shared}, s.opts.Broker.String(), true
 		// Kafka and RocketMQ components name their group by this key.
 		group, _ := c.Metadata.Get("consumerGroup")
 		c.ConsumerID = cmp.Or(strings.TrimSpace(group), c.ConsumerID)

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -143,6 +144,9 @@ func Check(app config.App) error {
 
 func read(settings config.App, opts Options) (resource.Configuration, *resource.Set, error) {
 	app := resource.App{ID: settings.ID, Namespace: settings.Namespace, LookupEnv: opts.LookupEnv, Dir: opts.Dir}
+	app.NeedsSecret = func(kind, entry string) bool {
+		return !isBackedByTribus(settings, kind) || slices.Contains(tribusEntries, strings.ToLower(entry))
+	}
 	configuration, err := resource.LoadConfiguration(app, settings.ConfigFiles...)
 	if err != nil {
 		return configuration, nil, err

@@ -126,6 +126,16 @@ func TestReplacedBrokersKeepTheirGroupsAndMemoryStaysPrivate(t *testing.T) {
 	}
 }
 
+func TestReplacedBrokersNeedOnlyTheSecretsThatAreUsed(t *testing.T) {
+	for entry, wantRefusal := range map[string]bool{"redisPassword": false, "publishingScopes": true} {
+		f := newFolder(t, componentYAML("r", "{type: pubsub.redis, metadata: [{name: "+entry+", secretKeyRef: {name: elsewhere}}]}"))
+		f.app.ReplaceBrokers = true
+		if err := Check(f.app); (err != nil) != wantRefusal {
+			t.Errorf("%s from a missing secret: %v", entry, err)
+		}
+	}
+}
+
 func TestUnreachableBrokerNamesTheFlag(t *testing.T) {
 	hangsUp, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

@@ -86,6 +86,10 @@ func (l *loader) readComponent(d document) Component {
 	}
 
 	for _, item := range spec.Field("metadata").Items() {
+		isSecret := item.Field("secretKeyRef").Exists() || item.Field("envRef").Exists()
+		if isSecret && l.app.NeedsSecret != nil && !l.app.NeedsSecret(c.Type, item.Field("name").Text()) {
+			continue
+		}
 		entry := l.readEntry(item)
 		if ref := item.Field("secretKeyRef"); ref.Exists() {
 			entry.Value = l.secret(d, ref)

@@ -28,6 +28,9 @@ type App struct {
 	Dir string
 	// DeniedComponents are types, each with an optional "/version", to leave out.
 	DeniedComponents []string
+	// NeedsSecret, if set, says whether an entry of a component of that type will be
+	// used. If not, its secret is not looked up, and need not exist.
+	NeedsSecret func(componentType, entry string) bool
 }
 
 func (a App) env(name string) string {
