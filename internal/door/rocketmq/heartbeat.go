@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -32,7 +33,7 @@ type heartbeatBody struct {
 	} `json:"consumerDataSet"`
 }
 
-// enumName is empty if a client has sent an ordinal, as the C++ one does. It is only ever shown.
+// enumName is empty if a client has sent an ordinal. It is only ever shown.
 type enumName string
 
 func (e *enumName) UnmarshalJSON(text []byte) error {
@@ -41,18 +42,25 @@ func (e *enumName) UnmarshalJSON(text []byte) error {
 }
 
 type subscriptionData struct {
-	Topic          string `json:"topic"`
-	Expression     string `json:"subString"`
-	ExpressionType string `json:"expressionType"`
-	Version        int64  `json:"subVersion"`
-	ClassFilter    bool   `json:"classFilterMode"`
+	Topic          string   `json:"topic"`
+	Expression     string   `json:"subString"`
+	ExpressionType string   `json:"expressionType"`
+	Version        looseInt `json:"subVersion"`
+	ClassFilter    bool     `json:"classFilterMode"`
+}
+
+// looseInt may be in quotes, as clients differ in that.
+type looseInt int64
+
+func (n *looseInt) UnmarshalJSON(text []byte) error {
+	return json.Unmarshal(bytes.Trim(text, `"`), (*int64)(n))
 }
 
 func (d subscriptionData) parse() model.Subscription {
 	if d.ClassFilter {
-		return model.Subscription{Version: d.Version, Err: model.Refuse(remoting.SubscriptionParseFailed, "class filters are not supported")}
+		return model.Subscription{Version: int64(d.Version), Err: model.Refuse(remoting.SubscriptionParseFailed, "class filters are not supported")}
 	}
-	return model.NewSubscription(d.ExpressionType, d.Expression, d.Version)
+	return model.NewSubscription(d.ExpressionType, d.Expression, int64(d.Version))
 }
 
 func decodeBody(cmd *remoting.Command, into any) error {

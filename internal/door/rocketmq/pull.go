@@ -37,6 +37,7 @@ type pull struct {
 	group                 string
 	queueName             queueName
 	offset                int64
+	consumed              int64 // its commitOffset
 	maxMessages, maxBytes int
 	deadline              time.Time // until when it may be parked
 
@@ -78,6 +79,7 @@ func readPull(cmd *remoting.Command) (p *pull, sysFlag int32, err error) {
 		group:       string(args.Bytes("consumerGroup")),
 		queueName:   readQueueName(&args),
 		offset:      args.Int64("queueOffset"),
+		consumed:    args.OptionalInt64("commitOffset"),
 		maxMessages: min(int(args.Int32("maxMsgNums")), maxPullMessages),
 		maxBytes:    maxPullBytes,
 		before5:     cmd.Version < remoting.Version5,
@@ -214,13 +216,15 @@ func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffe
 	buffers.messages = buffers.messages[:0]
 	first, next := q.bounds()
 	result := pullResult{remoting.PullNotFound, min(max(p.offset, first), next), first, next}
-	if offset, wasReset := c.server.model.TakeReset(&q.Topic, p.group, q.id); wasReset && offset != p.offset {
-		result.resumeAt = offset
+	moved := result.resumeAt != p.offset
+	// Only a member that has pulled and consumed up to just that offset has nothing to drop.
+	if offset, wasReset := c.server.model.TakeReset(&q.Topic, p.group, q.id); wasReset && (offset != p.offset || offset != p.consumed) {
+		result.resumeAt, moved = offset, true
 	}
-	if result.resumeAt != p.offset {
+	if moved {
 		result.code = remoting.PullOffsetMoved
 	}
-	if result.resumeAt != p.offset || p.offset == next {
+	if moved || p.offset == next {
 		return result, nil
 	}
 

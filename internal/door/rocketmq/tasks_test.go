@@ -88,11 +88,16 @@ func TestResetReachesAPullingMember(t *testing.T) {
 	reset(1)
 	expectPulled(t, c.Receive(), remoting.PullOffsetMoved, "1")
 
+	// This member has pulled everything, and must drop what it has yet to consume.
+	c.park(fields{"queueOffset": 3, "commitOffset": 1})
+	reset(3)
+	expectPulled(t, c.Receive(), remoting.PullOffsetMoved, "3")
+
 	reset(2)
 	c.offset(remoting.UpdateConsumerOffset, fields{"commitOffset": 3})
 	expectEqual(t, "after a stale commit", c.offset(remoting.QueryConsumerOffset, nil), "2")
 	// A member that starts where the reset says has nothing to learn.
-	expectPulled(t, c.pull(fields{"queueOffset": 2}), remoting.Success, "3", "c")
+	expectPulled(t, c.pull(fields{"queueOffset": 2, "commitOffset": 2}), remoting.Success, "3", "c")
 	c.offset(remoting.UpdateConsumerOffset, fields{"commitOffset": 3})
 	expectEqual(t, "after a fresh one", c.offset(remoting.QueryConsumerOffset, nil), "3")
 }
@@ -108,7 +113,7 @@ func TestPermissions(t *testing.T) {
 	group := model.DefaultGroup("G")
 	group.BroadcastEnabled = false
 	must(t, h.model.PutGroup(group))
-	c.Call(remoting.HeartBeat, nil, `{"clientID":"a","consumerDataSet":[{"groupName":"G","consumeType":1,"messageModel":"Broadcasting","subscriptionDataSet":[{"topic":"T"}]}]}`).Expect(t, remoting.Success)
+	c.Call(remoting.HeartBeat, nil, `{"clientID":"a","consumerDataSet":[{"groupName":"G","consumeType":1,"messageModel":"Broadcasting","subscriptionDataSet":[{"topic":"T","subVersion":"5"}]}]}`).Expect(t, remoting.Success)
 	expectRefused(t, c.pull(fields{"sysFlag": 0}), remoting.NoPermission, "broadcasting")
 	group.ConsumeEnabled = false
 	must(t, h.model.PutGroup(group))
