@@ -106,19 +106,19 @@ func (n Node) members(budget *int) []Member {
 	return append(merged, own...)
 }
 
-// refuseRepeats fails on a document that has a field twice. That is nearly always
-// two documents with no --- between them, of which the first would be lost.
+// refuseRepeats fails on a document that has a field with two values. That is nearly
+// always two documents with no --- between them, of which the first would be lost.
 func (n Node) refuseRepeats() {
 	if !n.IsMapping() {
 		return
 	}
-	lines := make(map[string]int)
+	earlier := make(map[string]*yaml.Node)
 	for pair := range slices.Chunk(n.value.Content, 2) {
-		key := pair[0]
-		if first, ok := lines[key.Value]; ok {
-			n.child(nil, key.Line, key.Value).Fail("is already set on line %d: put --- between documents", first)
+		key, value := pair[0], pair[1]
+		if first := earlier[key.Value]; first != nil && (value.Kind != yaml.ScalarNode || value.Value != first.Value) {
+			n.child(nil, key.Line, key.Value).Fail("is already set near line %d: put --- between documents", first.Line)
 		}
-		lines[key.Value] = key.Line
+		earlier[key.Value] = value
 	}
 }
 

@@ -54,6 +54,7 @@ func TestYAMLAsPeopleSaveIt(t *testing.T) {
 		"comments":         {"a.yaml": strings.ReplaceAll(clean, "\n", " # --- why\n# more\n\n")},
 		"unquoted":         {"a.yaml": regexp.MustCompile(`"([\d.]+|true)"`).ReplaceAllString(clean, "$1")},
 		"quoted":           {"a.yaml": regexp.MustCompile(`(?m): (\d+|true)$`).ReplaceAllString(clean, `: '$1'`)},
+		"repeated line":    {"a.yaml": "apiVersion: dapr.io/v1alpha1\n" + clean},
 		"letter case":      {"a.yaml": strings.NewReplacer("pubsubname", "pubSubName", "deadLetterTopic", "deadlettertopic").Replace(clean)},
 		"among other files": {
 			"a.yaml": clean, "a.yaml.bak": clean, "a.yaml~": clean, "._a.yaml": "\x00\x05", "notes.txt": ":",
@@ -95,7 +96,7 @@ func TestMistakesNameFileLineAndField(t *testing.T) {
 		{resiliency("{policies: {timeouts: {t: soon}}}"), `r.yaml:4: spec.policies.timeouts.t: "soon" is not a duration`},
 		{resiliency("{policies: {retries: {r: {policy: linear}}}}"), "r.yaml:4: spec.policies.retries.r.policy:"},
 		{resiliency("{policies: {retries: {r: {matching: {gRPCStatusCodes: 1-17}}}}}"), "r.yaml:4: spec.policies.retries.r.matching.gRPCStatusCodes:"},
-		{strings.Replace(withEntries("", ""), "---\n", "", 1) + resiliency("{}"), "r.yaml:6: apiVersion: is already set on line 1"},
+		{strings.Replace(withEntries("", ""), "---\n", "", 1) + resiliency("{}"), "r.yaml:7: kind: is already set near line 2"},
 	} {
 		if _, err := load(t, shop(nil), c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s\ngot error %v, want one with %q", c.text, err, c.want)
