@@ -184,7 +184,7 @@ func TestSidecarsShareTheLocalBroker(t *testing.T) {
 	}
 }
 
-func TestSidecarReplacesALocalBrokerThatDies(t *testing.T) {
+func TestLocalBrokerStandsInWhileServeIsAway(t *testing.T) {
 	t.Parallel()
 	data, app := localData(t), startDeclaredApp(t)
 	broker := serve(t, "--data", data)
@@ -193,8 +193,12 @@ func TestSidecarReplacesALocalBrokerThatDies(t *testing.T) {
 	app.await("before")
 	broker.kill()
 	s.Await(&s.Stdout, "connected to the broker again")
-	s.expectPublish("pubsub", "orders", "after", http.StatusNoContent)
+	s.expectPublish("pubsub", "orders", "meanwhile", http.StatusNoContent)
+	app.await("meanwhile")
+
+	serve(t, "--data", data).expectPublish("pubsub", "orders", "after", http.StatusNoContent)
 	app.await("after")
+	run(t, "", binarytest.ServeArgs("--data", data)...).ExpectFailure(t, 1, "locked by another process")
 }
 
 func TestBinaryNamedDaprdTakesItsFlags(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/netip"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -66,29 +67,16 @@ func serve(settings *config.Config, flags *pflag.FlagSet, file string, stdout, s
 	level := new(slog.LevelVar)
 	level.Set(settings.LogLevel)
 	logger := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
-	s, err := server.Start(settings, server.Options{Logger: logger, Version: version()})
-	if settings.OnDemand && errors.Is(err, disk.ErrLocked) {
-		return nil
-	} else if err != nil {
+	running, ended := context.WithCancel(context.Background())
+	defer ended()
+	s, wanted, err := startServer(running, settings, logger)
+	if s == nil {
 		return err
 	}
-	addresses, withdraw := make(map[string]string), func() error { return nil }
-	for _, e := range s.Endpoints() {
-		if !e.Address.IsValid() {
-			continue
-		}
-		if addresses[e.Name] = e.Address.String(); e.Name == server.EndpointAdmin {
-			// On a full disk the broker must still start, so that space can be freed.
-			if announcement, err := localbroker.Announce(settings.DataDir, e.Address); err != nil {
-				logger.Warn("sidecars will not find this broker without --broker", "error", err)
-			} else {
-				withdraw = announcement.Close
-			}
-		}
-	}
+	withdraw := announce(s, settings.DataDir, logger)
 	printAddresses(stdout, settings, s)
 	if settings.PortsFile != "" {
-		if err := writePortsFile(settings.PortsFile, addresses); err != nil {
+		if err := writePortsFile(settings.PortsFile, addressesOf(s)); err != nil {
 			return errors.Join(fmt.Errorf("--ports-file: %w", err), s.Shutdown(context.Background()))
 		}
 		defer os.Remove(settings.PortsFile) //nolint:errcheck // A script may have removed it already.
@@ -109,6 +97,8 @@ serving:
 		select {
 		case <-reload:
 			r.reload()
+		case <-wanted:
+			break serving
 		case <-deserted:
 			break serving
 		case <-dismissed:
@@ -122,9 +112,51 @@ serving:
 			break serving
 		}
 	}
-	_ = withdraw() // The end of the process would do it too.
+	withdraw()
 	untilSignal(stop, func(ctx context.Context) { err = s.Shutdown(ctx) })
 	return err
+}
+
+// startServer also returns, for a broker that sidecars started, a channel that says
+// when to make way for another. If such a one is not needed, all results are nil.
+func startServer(running context.Context, settings *config.Config, logger *slog.Logger) (s *server.Server, wanted <-chan struct{}, err error) {
+	start := func() (err error) {
+		s, err = server.Start(settings, server.Options{Logger: logger, Version: version()})
+		return err
+	}
+	if !settings.OnDemand {
+		err = localbroker.Displace(settings.DataDir, start)
+	} else if wanted, err = localbroker.StandIn(running, settings.DataDir); err == nil {
+		if err = start(); errors.Is(err, disk.ErrLocked) {
+			return nil, nil, nil
+		}
+	}
+	return s, wanted, err
+}
+
+// announce lets sidecars find the server, until withdraw is called.
+func announce(s *server.Server, dir string, logger *slog.Logger) (withdraw func()) {
+	admin, err := netip.ParseAddrPort(addressesOf(s)[server.EndpointAdmin])
+	if err != nil { // That port is closed.
+		return func() {}
+	}
+	announcement, err := localbroker.Announce(dir, admin)
+	if err != nil { // On a full disk the broker must still start, so that space can be freed.
+		logger.Warn("sidecars will not find this broker without --broker", "error", err)
+		return func() {}
+	}
+	return func() { announcement.Close() }
+}
+
+// addressesOf returns where the server listens, by the endpoint's name.
+func addressesOf(s *server.Server) map[string]string {
+	addresses := make(map[string]string)
+	for _, e := range s.Endpoints() {
+		if e.Address.IsValid() {
+			addresses[e.Name] = e.Address.String()
+		}
+	}
+	return addresses
 }
 
 // untilSignal calls run with a context that the next signal ends, and reports

@@ -42,9 +42,7 @@ func Announce(dir string, admin netip.AddrPort) (io.Closer, error) {
 
 // Find returns the admin address of the broker that runs on dir, or "" if none does.
 func Find(dir string) string {
-	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	if free, err := lock.TryRLock(); free || err != nil {
+	if !isHeld(dir, lockName) {
 		return ""
 	}
 	text, _ := os.ReadFile(filepath.Join(dir, addressName)) // What is missing does not parse.
@@ -52,4 +50,12 @@ func Find(dir string) string {
 		return ""
 	}
 	return string(text)
+}
+
+// isHeld reports whether a process has a file's exclusive lock. It creates nothing.
+func isHeld(dir, name string) bool {
+	lock := flock.New(filepath.Join(dir, name), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }

@@ -40,7 +40,7 @@ func Ensure(ctx context.Context, dir string) (address string, err error) {
 		if address := Find(dir); address != "" {
 			return address, nil
 		}
-		if exited == nil {
+		if exited == nil && !isHeld(dir, wantedName) {
 			if exited, err = start(dir); err != nil && !errors.Is(err, disk.ErrLocked) {
 				return "", fmt.Errorf("start the local broker: %w", err)
 			}
