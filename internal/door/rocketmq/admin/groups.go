@@ -58,8 +58,8 @@ func (s *Server) putGroup(settings model.GroupSettings) error {
 }
 
 func (s *Server) deleteGroup(r *request) error {
-	name := r.required("groupName")
-	if err := r.err(); err != nil {
+	name := r.text("groupName")
+	if err := model.CheckGroupName(name); err != nil {
 		return err
 	}
 	s.logger.Info("an admin tool is deleting a group", "group", name, "offsets", r.isSet("cleanOffset"))

@@ -34,18 +34,19 @@ type Server struct {
 
 	// changingTopic keeps one change of a topic's attributes from undoing another.
 	changingTopic sync.Mutex
-	// answering has a place for each request under way, since an answer can fill a frame.
-	answering chan struct{}
+	// These have a place for each request under way, since one can fill a frame. Those that wait for a
+	// consumer are apart, so that a stuck one holds up nothing else.
+	answering, relaying chan struct{}
 }
 
-// maxAnswering bounds the requests that are worked on at once. The others wait.
+// maxAnswering bounds the requests of each kind that are worked on at once. The others wait.
 const maxAnswering = 32
 
 // New returns a Server.
 func New(o Options) *Server {
 	return &Server{
 		model: o.Model, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), nameServers: o.NameServers, announce: o.Announce,
-		started: time.Now(), answering: make(chan struct{}, maxAnswering),
+		started: time.Now(), answering: make(chan struct{}, maxAnswering), relaying: make(chan struct{}, maxAnswering),
 	}
 }
 
@@ -129,8 +130,13 @@ func (s *Server) Answer(ctx context.Context, cmd *remoting.Command, storeHost ne
 	if handle == nil {
 		return remoting.Packet{}, model.Refuse(remoting.RequestCodeNotSupported, "%s: %s", remoting.UnsupportedRemark(cmd.Code), refusals[cmd.Code])
 	}
-	s.answering <- struct{}{}
-	defer func() { <-s.answering }()
+	places := s.answering
+	if cmd.Code == remoting.GetConsumerStatus || cmd.Code == remoting.GetConsumerRunningInfo || cmd.Code == remoting.ConsumeMessageDirectly {
+		places = s.relaying
+	}
+	// A request that was read is carried out even if its client has gone. Every wait ends with ctx.
+	places <- struct{}{}
+	defer func() { <-places }()
 	return handle(s, ctx, &request{cmd, cmd.Args(), storeHost})
 }
 

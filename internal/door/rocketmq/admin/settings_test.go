@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"log/slog"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,6 +31,20 @@ func TestTopicIsMadeResizedAndDeleted(t *testing.T) {
 	h.call(remoting.UpdateTopicList, nil, `{"topicConfigList":[{"topicName":"T","readQueueNums":2,"writeQueueNums":2}]}`)
 	expect(t, h.send(1, "", "first again").Offset, 0)
 	expect(t, len(h.makeT().Attributes), 0)
+}
+
+func TestShrinkingNamesTheGroupsThatItStrands(t *testing.T) {
+	h, log := start(t), new(strings.Builder)
+	h.logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	h.send(1, "", "m")
+	h.commit("behind", 1, 0)
+	h.commit("done", 1, 1)
+	h.call(remoting.UpdateTopic, topicFields("T", 1, 1, ""), "")
+	expectWithin(t, log.String(), "group=behind messages=1")
+	expect(t, strings.Count(log.String(), "\n"), 1)
+
+	h.call(remoting.UpdateTopic, topicFields("T", 2, 1, ""), "")
+	h.expectProgress("behind", "[-1 0]")
 }
 
 func TestRefusedTopicIsNotMade(t *testing.T) {

@@ -61,6 +61,7 @@ func (s *Server) putTopic(c remoting.TopicConfig) error {
 		return err
 	}
 	s.logger.Info("an admin tool set a topic", "topic", c.Name, "read", c.ReadQueues, "write", c.WriteQueues, "perm", c.Perm, "attributes", c.Attributes)
+	s.warnOfStranded(&old, c.ReadQueues)
 	if retention == old.Retention() {
 		return nil
 	}
@@ -71,6 +72,24 @@ func (s *Server) putTopic(c remoting.TopicConfig) error {
 	return s.model.SetRetention(&t, retention)
 }
 
+// warnOfStranded reports each group that had yet to finish a queue which it can no longer read.
+func (s *Server) warnOfStranded(old *model.Topic, readQueues int) {
+	if readQueues >= old.ReadQueues {
+		return
+	}
+	for _, group := range old.Groups() {
+		places, _ := s.places(old, group) // The change is made, whether or not it can be described.
+		var left int64
+		for _, at := range places[min(readQueues, len(places)):] {
+			left += max(at.End-at.Consumed, 0)
+		}
+		if left > 0 {
+			s.logger.Warn("queues were taken away before a group had consumed them; raise readQueueNums again to let it pull them",
+				"topic", old.Name, "group", group, "messages", left)
+		}
+	}
+}
+
 func (s *Server) deleteTopic(r *request) error {
 	name := r.required("topic")
 	if err := r.err(); err != nil {
@@ -79,7 +98,9 @@ func (s *Server) deleteTopic(r *request) error {
 	if name == model.TemplateTopic {
 		return model.Refuse(remoting.InvalidParameter, "%s is a template for routes, and cannot be deleted", name)
 	}
-	s.logger.Info("an admin tool is deleting a topic", "topic", name)
+	if t, _ := s.model.Topic(name); t.Stored != nil {
+		s.logger.Info("an admin tool is deleting a topic", "topic", name)
+	}
 	return s.model.DeleteTopic(name)
 }
 

@@ -67,7 +67,7 @@ type Model struct {
 	resets     resets
 	poppers    poppers
 
-	stopListening func()
+	stopListening, stopHandovers func()
 }
 
 // New reads the stored settings, and starts to ask producers about open transactions.
@@ -95,8 +95,12 @@ func New(o Options) (_ *Model, err error) {
 		return nil, err
 	}
 	m.stopListening = o.Broker.Listen(broker.Listener{Undecided: m.checkBack})
+	m.stopHandovers = m.watchHandovers()
 	return m, nil
 }
 
-// Close stops the questions about transactions. Call it once the servers that use the model have stopped.
-func (m *Model) Close() { m.stopListening() }
+// Close stops the model's own work. Call it once the servers that use the model have stopped.
+func (m *Model) Close() {
+	m.stopListening()
+	m.stopHandovers()
+}

@@ -207,7 +207,8 @@ func TestRefusedRegistrationsChangeNothing(t *testing.T) {
 		{with(who, "brokerId", ""), good, "brokerId"},
 		{with(who, "bodyCrc32", "1"), good, "bodyCrc32"},
 		{who, "{", "cannot read"},
-		{who, compressed("{}", 1<<30, "a 8 8 6"), "past the end"},
+		{who, compressed("{}", 2, "a 8 8 6"), "past the end"},
+		{who, compressed("{}", 1<<30, "a 8 8 6"), "more than"},
 		{who, topicsBody(remoting.DataVersion{}, "a"), "all its topics"},
 	} {
 		if got := p.connect().call(remoting.RegisterBroker, test.who, test.body); got.Code == remoting.Success || !strings.Contains(got.Remark, test.remark) {

@@ -227,6 +227,9 @@ func (e *enrolment) register(ctx context.Context) error {
 			changed[t.Name] = all[t.Name]
 		}
 	}
+	if len(changed) == 0 && len(all) == len(e.table.Topics) && time.Since(e.told) < registerEvery {
+		return nil
+	}
 	version := e.table.Version
 	if len(changed) > 0 {
 		version = remoting.DataVersion{Timestamp: time.Now().UnixMilli(), Counter: version.Counter + 1}

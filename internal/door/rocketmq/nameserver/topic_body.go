@@ -17,8 +17,11 @@ import (
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
-// maxInflatedBytes bounds a compressed registration once it is inflated.
-const maxInflatedBytes = 64 << 20
+// Bounds on a compressed registration once it is inflated.
+const (
+	maxInflatedBytes  = 64 << 20
+	maxInflatedTopics = 1 << 20
+)
 
 // registerBody is the plain form of a registration's body.
 type registerBody struct {
@@ -57,7 +60,7 @@ func decodeCompressed(body []byte) (remoting.TopicTable, error) {
 	p := parts{rest: inflated, err: err}
 
 	p.decode(p.text(), &table.Version)
-	for n := p.number(); n > 0 && p.err == nil; n-- {
+	for n := p.count(); n > 0 && p.err == nil; n-- {
 		var c remoting.TopicConfig
 		_, err := fmt.Fscan(bytes.NewReader(p.text()), &c.Name, &c.ReadQueues, &c.WriteQueues, &c.Perm)
 		table.Topics[c.Name], p.err = c, cmp.Or(p.err, err)
@@ -65,11 +68,11 @@ func decodeCompressed(body []byte) (remoting.TopicTable, error) {
 	if p.text(); len(p.rest) == 0 {
 		return table, p.err
 	}
-	for n := p.number(); n > 0 && p.err == nil; n-- {
+	for n := p.count(); n > 0 && p.err == nil; n-- {
 		var static struct{ Topic string }
 		mapping := quoteNumericKeys(p.text())
 		p.decode(mapping, &static)
-		table.Mappings[static.Topic] = mapping
+		table.Mappings[static.Topic] = bytes.Clone(mapping)
 	}
 	return table, p.err
 }
@@ -96,6 +99,14 @@ func (p *parts) number() uint32 {
 	return 0
 }
 
+func (p *parts) count() uint32 {
+	n := p.number()
+	if n > maxInflatedTopics {
+		p.err = cmp.Or(p.err, fmt.Errorf("there are more than %d", maxInflatedTopics))
+	}
+	return n
+}
+
 func (p *parts) text() []byte { return p.take(p.number()) }
 
 func (p *parts) decode(text []byte, into any) { p.err = cmp.Or(p.err, json.Unmarshal(text, into)) }
@@ -103,8 +114,12 @@ func (p *parts) decode(text []byte, into any) { p.err = cmp.Or(p.err, json.Unmar
 // stringOrNumericKey matches strings too, so that nothing inside one is taken for a key.
 var stringOrNumericKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?[0-9]+:`)
 
-// quoteNumericKeys returns a copy in which Fastjson's {0:"a"} has become JSON.
+// quoteNumericKeys turns Fastjson's {0:"a"} into JSON.
 func quoteNumericKeys(text []byte) []byte {
+	// Nearly every body is JSON already, and this is far cheaper than the search.
+	if json.Valid(text) {
+		return text
+	}
 	return stringOrNumericKey.ReplaceAllFunc(text, func(match []byte) []byte {
 		if match[0] == '"' {
 			return match
