@@ -133,7 +133,8 @@ func TestOvertakenPlaceIsDropped(t *testing.T) {
 			p.put(1, "b1")
 			p.consume(Pop{}, "a1")
 			p.pullTo(test.pulled...)
-			p.dropOvertakenPlaces()
+			time.Sleep(handoverInterval)
+			synctest.Wait()
 			if leases, offsets := p.Leases("T", "G") != nil, hasOffset(p.topic.committed("G")); leases != test.keepsLeases || offsets != test.keepsOffsets {
 				p.Fatalf("after pulling to %v: leases %v, offsets %v", test.pulled, leases, offsets)
 			}
