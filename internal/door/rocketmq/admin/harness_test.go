@@ -61,7 +61,11 @@ func (h *harness) answer(code remoting.Code, f fields, body string) (remoting.Pa
 	for name, value := range f {
 		cmd.Fields = append(cmd.Fields, remoting.Field{Name: []byte(name), Value: fmt.Append(nil, value)})
 	}
-	return h.Answer(h.t.Context(), cmd, storeHost)
+	answer, err := h.Answer(h.t.Context(), cmd, storeHost)
+	if answer.Code != remoting.Success {
+		err = model.Refuse(answer.Code, "%s", answer.Remark)
+	}
+	return answer, err
 }
 
 // call returns the body of an answer that must be a success.

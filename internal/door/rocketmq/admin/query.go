@@ -27,8 +27,8 @@ func handleInID(id string) (broker.Handle, bool) {
 	return broker.Handle(handle), err == nil
 }
 
-func appendRecord(dst []byte, t *broker.Topic, r *broker.Record, h broker.Handle, storeHost netip.AddrPort) ([]byte, error) {
-	m, err := model.Stored(t.Name(), r, h, storeHost, nil)
+func (s *Server) appendRecord(dst []byte, t *broker.Topic, r *broker.Record, h broker.Handle, storeHost netip.AddrPort) ([]byte, error) {
+	m, err := model.Stored(t.Name(), r, h, storeHost, remoting.AppendProperty(nil, model.PropertyCluster, []byte(s.model.Cluster)))
 	if err != nil {
 		return dst, err
 	}
@@ -37,7 +37,7 @@ func appendRecord(dst []byte, t *broker.Topic, r *broker.Record, h broker.Handle
 
 // view returns a message in the stored layout, whether it is in a queue or still held.
 func (s *Server) view(h broker.Handle, storeHost netip.AddrPort) (message []byte, encodeErr error) {
-	visit := func(t *broker.Topic, r *broker.Record) { message, encodeErr = appendRecord(nil, t, r, h, storeHost) }
+	visit := func(t *broker.Topic, r *broker.Record) { message, encodeErr = s.appendRecord(nil, t, r, h, storeHost) }
 	err := s.model.View(h, visit)
 	if errors.Is(err, broker.ErrNoMessage) {
 		err = s.model.ViewHeld(h, func(t *broker.Topic, held *broker.Held) { visit(t, &held.Record) })
@@ -72,7 +72,7 @@ func (s *Server) queryByKey(_ context.Context, r *request) (remoting.Packet, err
 	if err != nil {
 		return remoting.Packet{}, err
 	}
-	body, err := newestThatFit(t.Stored, found, r.storeHost)
+	body, err := s.newestThatFit(t.Stored, found, r.storeHost)
 	if err == nil && len(body) == 0 {
 		err = model.Refuse(remoting.QueryNotFound, "no message in %s has the key %.255q within those times", t.Name, key)
 	}
@@ -97,12 +97,12 @@ func (s *Server) withMadeUpKey(t *model.Topic, key string) (found []broker.Seq) 
 }
 
 // newestThatFit returns as many of the messages as a frame holds, newest first.
-func newestThatFit(t *broker.Topic, seqs []broker.Seq, storeHost netip.AddrPort) (body []byte, _ error) {
+func (s *Server) newestThatFit(t *broker.Topic, seqs []broker.Seq, storeHost netip.AddrPort) (body []byte, _ error) {
 	slices.Sort(seqs)
 	for _, seq := range slices.Backward(slices.Compact(seqs)) {
 		longer, handle := body, t.Handle(seq)
 		var encodeErr error
-		err := t.Get(seq, func(r *broker.Record) { longer, encodeErr = appendRecord(body, t, r, handle, storeHost) })
+		err := t.Get(seq, func(r *broker.Record) { longer, encodeErr = s.appendRecord(body, t, r, handle, storeHost) })
 		if err = errors.Join(err, encodeErr); err != nil && !errors.Is(err, broker.ErrNoMessage) {
 			return nil, err
 		}

@@ -137,7 +137,12 @@ func (s *Server) Answer(ctx context.Context, cmd *remoting.Command, storeHost ne
 	// A request that was read is carried out even if its client has gone. Every wait ends with ctx.
 	places <- struct{}{}
 	defer func() { <-places }()
-	return handle(s, ctx, &request{cmd, cmd.Args(), storeHost})
+	answer, err := handle(s, ctx, &request{cmd, cmd.Args(), storeHost})
+	if code := model.CodeOf(err); code == remoting.ConsumerNotOnline || code == remoting.QueryNotFound {
+		// These are findings. As errors they would be logged each time that the dashboard looks.
+		return remoting.Packet{Code: code, Remark: err.Error()}, nil
+	}
+	return answer, err
 }
 
 type request struct {
