@@ -18,7 +18,7 @@ test: java javascript
 
 # Takes minutes, since the application looks for new routes only every 30 s.
 migration:
-	$(MAVEN) --activate-profiles servers --projects servers,:shop
+	$(MAVEN) --activate-profiles servers
 	go test -tags interop -count 1 -timeout 20m -run TestMigration . -migration $(TESTFLAGS)
 
 java:

@@ -31,7 +31,7 @@ func TestJava(t *testing.T) {
 				--config junit.jupiter.execution.parallel.enabled=true
 				--config junit.jupiter.execution.parallel.mode.default=concurrent
 				--config junit.jupiter.execution.parallel.config.strategy=fixed
-				--config junit.jupiter.execution.parallel.config.fixed.parallelism=12`))
+				--config junit.jupiter.execution.parallel.config.fixed.parallelism=6`))
 			for _, class := range suite.classes {
 				args = append(args, "--select-class", "tribus.interop."+class)
 			}
@@ -43,12 +43,12 @@ func TestJava(t *testing.T) {
 func TestNode(t *testing.T) {
 	t.Parallel()
 	s, prefix := serve(t, t.TempDir()), uniqueName()
-	s.mqadmin(t, "java/v5", "updateSubGroup -c DefaultCluster -o true -g "+prefix+"-fifo")
+	s.mqadmin(t, "updateSubGroup -c DefaultCluster -o true -g "+prefix+"-fifo")
 	if *upstream { // RocketMQ's proxy makes no topic on first use.
 		for name, kind := range map[string]string{
 			"fields": "NORMAL", "lease": "NORMAL", "push": "NORMAL", "fifo": "FIFO", "delay": "DELAY", "transaction": "TRANSACTION",
 		} {
-			s.mqadmin(t, "java/v5", "updateTopic -c DefaultCluster -t "+prefix+"-"+name+" -a +message.type="+kind)
+			s.mqadmin(t, "updateTopic -c DefaultCluster -t "+prefix+"-"+name+" -a +message.type="+kind)
 		}
 	}
 	cmd := s.command(bounded(t), t.TempDir(), "node", "--enable-source-maps", "--test-force-exit", "--test-reporter=spec", "javascript/dist/grpc.test.js")

@@ -47,12 +47,18 @@ func bounded(t *testing.T) context.Context {
 }
 
 // mqadmin runs one command of that tool, and returns what it printed.
-func (s server) mqadmin(t *testing.T, module, command string) string {
+func (s server) mqadmin(t *testing.T, command string) string {
 	t.Helper()
 	args := append([]string{"org.apache.rocketmq.tools.command.MQAdminStartup"}, strings.Fields(command)...)
-	output, err := s.java(bounded(t), t, module, args...).CombinedOutput()
+	var output []byte
+	var err error
+	// The tool waits a fixed 5 s for an answer, which a busy machine can take.
+	eventually(t, "mqadmin has an answer", func() bool {
+		output, err = s.java(bounded(t), t, "java/v5", args...).CombinedOutput()
+		return !strings.Contains(string(output), "RemotingTimeoutException")
+	})
 	// The tool reports failure only by a stack trace.
-	if err != nil || strings.Contains(string(output), "Exception") {
+	if err != nil || strings.Contains(string(output), "\tat ") {
 		t.Fatalf("mqadmin %s: %v\n%s", command, err, output)
 	}
 	return string(output)

@@ -28,7 +28,7 @@ var impatient = []string{
 	"--rocketmq-delay-levels", strings.TrimSpace(strings.Repeat("1s ", 18)),
 	"--rocketmq-transaction-timeout", "1s",
 	"--rocketmq-transaction-check-interval", "1s",
-	"--rocketmq-transaction-check-max", "1000",
+	"--rocketmq-transaction-check-max", "255",
 }
 
 // serve starts a server on loopback, with its data in dir.

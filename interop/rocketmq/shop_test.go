@@ -86,7 +86,7 @@ func TestShop(t *testing.T) {
 	t.Parallel()
 	s := serve(t, t.TempDir())
 	if *upstream { // The binder needs a partitioned topic's route when it starts.
-		s.mqadmin(t, "java/v5", "updateTopic -c DefaultCluster -t parcels -r 4 -w 4")
+		s.mqadmin(t, "updateTopic -c DefaultCluster -t parcels -r 4 -w 4")
 	}
 	shop := openShop(t, s)
 

@@ -19,10 +19,5 @@
       <artifactId>rocketmq-broker</artifactId>
       <version>${rocketmq.version}</version>
     </dependency>
-    <dependency>
-      <groupId>org.apache.rocketmq</groupId>
-      <artifactId>rocketmq-tools</artifactId>
-      <version>${rocketmq.version}</version>
-    </dependency>
   </dependencies>
 </project>

@@ -8,11 +8,30 @@
   </parent>
   <artifactId>starter</artifactId>
 
+  <dependencyManagement>
+    <dependencies>
+      <!-- First, so that it overrides the JUnit in Spring Boot's list. -->
+      <dependency>
+        <groupId>org.junit</groupId>
+        <artifactId>junit-bom</artifactId>
+        <version>5.13.4</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>org.springframework.boot</groupId>
+        <artifactId>spring-boot-dependencies</artifactId>
+        <version>3.2.9</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <dependencies>
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-json</artifactId>
-      <version>3.2.9</version>
     </dependency>
     <dependency>
       <groupId>org.apache.rocketmq</groupId>

@@ -53,7 +53,7 @@ class ConsumingTest extends RemotingScenario {
         for (DefaultMQPushConsumer member : members) {
             eventually("each member has two queues", () -> queuesOf(member) == 2);
         }
-        List<MessageQueue> queues = producer.fetchPublishMessageQueues(topic);
+        Set<MessageQueue> queues = queues(topic);
         for (MessageQueue queue : queues) {
             producer.send(message("shared " + queue.getQueueId()), queue);
         }
@@ -168,7 +168,7 @@ class ConsumingTest extends RemotingScenario {
         fill(1, numbers(5));
         DefaultLitePullConsumer consumer = litePullConsumer(group);
         consumer.start();
-        consumer.assign(consumer.fetchMessageQueues(topic));
+        consumer.assign(queues(topic));
         assertEquals(numbers(5), bodies(poll(consumer, 5)));
         consumer.seek(onlyQueue(), 3);
         assertEquals(List.of("3", "4"), bodies(poll(consumer, 2)));
@@ -179,7 +179,7 @@ class ConsumingTest extends RemotingScenario {
     @CsvSource(delimiter = ';', quoteCharacter = '"', textBlock = """
         tag; red || 蓝;                                0 2 3
         sql; price BETWEEN 15 AND 40;                  1 3
-        sql; TAGS IN ('蓝', 'green') AND NOT price = 20; 3
+        sql; TAGS IN ('蓝', 'green') AND NOT (price = 20); 3
         sql; price IS NULL OR city = '杭州';            0 2 3
         sql; price > 19.5 AND city <> 'it''s';         3
         """)

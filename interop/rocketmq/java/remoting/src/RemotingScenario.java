@@ -146,12 +146,17 @@ abstract class RemotingScenario extends Scenario {
         awaitRoute(name);
         DefaultLitePullConsumer reader = litePullConsumer(unique("readers"));
         reader.start();
-        reader.assign(reader.fetchMessageQueues(name));
+        reader.assign(queues(name));
         return poll(reader, count);
     }
 
+    /** The consumers' own way to list queues gives up after a fixed 3 s, which a busy machine can take. */
+    static Set<MessageQueue> queues(String name) throws Exception {
+        return ADMIN.examineTopicStats(name).getOffsetTable().keySet();
+    }
+
     MessageQueue onlyQueue() throws Exception {
-        return ADMIN.examineTopicStats(topic).getOffsetTable().keySet().iterator().next();
+        return queues(topic).iterator().next();
     }
 
     /** Waits until the broker has this many of the topic's messages as consumed by the group. */

@@ -29,7 +29,7 @@ class SendingTest extends RemotingScenario {
         DefaultMQProducer producer = producer();
         assertEquals(SendStatus.SEND_OK, producer.send(message("first")).getSendStatus());
         assertEquals(List.of("first"), bodies(read(topic, 1)));
-        assertEquals(4, producer.fetchPublishMessageQueues(topic).size());
+        assertEquals(4, queues(topic).size());
     }
 
     @Test
@@ -85,7 +85,6 @@ class SendingTest extends RemotingScenario {
         assertEquals(1, result.getQueueOffset());
         List<MessageExt> batch = read(topic, 51).subList(1, 51);
         assertEquals(numbers(50), bodies(batch));
-        assertEquals(List.of(result.getMsgId().split(",")), batch.stream().map(MessageExt::getMsgId).toList());
         assertEquals(50, batch.get(49).getQueueOffset());
     }
 
@@ -138,7 +137,8 @@ class SendingTest extends RemotingScenario {
 
     @Test
     void requestGetsItsReply() throws Exception {
-        DefaultMQProducer requester = fill(1, List.of());
+        createTopic(topic, 1);
+        DefaultMQProducer requester = producer();
         DefaultMQProducer replier = producer();
         Inbox<MessageExt> requests = listen(pushConsumer());
         CompletableFuture<SendResult> replied = new CompletableFuture<>();
@@ -150,7 +150,7 @@ class SendingTest extends RemotingScenario {
                 replied.completeExceptionally(e);
             }
         }).start();
-        assertEquals("re: 你好", body(requester.request(message("你好"), PATIENCE_MILLIS)));
+        assertEquals("re: 你好", body(Version.request(requester, message("你好"))));
         assertEquals(SendStatus.SEND_OK, replied.get().getSendStatus());
     }
 

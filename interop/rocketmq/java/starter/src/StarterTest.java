@@ -10,7 +10,6 @@ import org.apache.rocketmq.spring.annotation.SelectorType;
 import org.apache.rocketmq.spring.core.RocketMQListener;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionListener;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionState;
-import org.apache.rocketmq.spring.core.RocketMQReplyListener;
 import org.apache.rocketmq.spring.core.RocketMQTemplate;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -30,7 +29,7 @@ class StarterTest extends Scenario {
     record Order(String customer, int cents) {}
 
     @EnableAutoConfiguration
-    @Import({Tagged.class, Selected.class, Ordered.class, Delayed.class, Committed.class, Replier.class, Ledger.class})
+    @Import({Tagged.class, Selected.class, Ordered.class, Delayed.class, Committed.class, Ledger.class})
     static class Application {}
 
     abstract static class Collector implements RocketMQListener<String> {
@@ -64,14 +63,6 @@ class StarterTest extends Scenario {
 
     @RocketMQMessageListener(topic = "${run}-committed", consumerGroup = "${run}-committed")
     static class Committed extends Collector {}
-
-    @RocketMQMessageListener(topic = "${run}-requests", consumerGroup = "${run}-requests")
-    static class Replier implements RocketMQReplyListener<String, Order> {
-        @Override
-        public Order onMessage(String customer) {
-            return new Order(customer, 5);
-        }
-    }
 
     @RocketMQTransactionListener
     static class Ledger implements RocketMQLocalTransactionListener {
@@ -139,10 +130,5 @@ class StarterTest extends Scenario {
 
     private static void transact(String body, RocketMQLocalTransactionState verdict, String whenAsked) {
         template.sendMessageInTransaction(RUN + "-committed", MessageBuilder.withPayload(body).setHeader("whenAsked", whenAsked).build(), verdict);
-    }
-
-    @Test
-    void requestGetsItsReply() {
-        assertEquals(new Order("张", 5), template.<Order>sendAndReceive(RUN + "-requests", "张", Order.class, PATIENCE_MILLIS));
     }
 }

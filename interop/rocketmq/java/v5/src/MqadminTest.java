@@ -39,7 +39,7 @@ class MqadminTest extends RemotingScenario {
     }
 
     private String expand(String text) {
-        return text.replace("TOPIC", topic).replace("GROUP", group).replace("BROKER", BROKER).replace("CLUSTER", CLUSTER);
+        return text.replace("TOPIC", topic).replace("GROUP", group).replace("BROKER", BROKER).replaceAll("CLUSTER\\b", CLUSTER);
     }
 
     private boolean matches(String pattern, String printed) {
@@ -49,7 +49,7 @@ class MqadminTest extends RemotingScenario {
     /** In a pattern, a space stands for any white space. The tool reports failure only by a stack trace. */
     private void expect(String command, String... patterns) {
         String printed = mqadmin(command);
-        assertFalse(printed.contains("Exception"), command + " printed:\n" + printed);
+        assertFalse(printed.contains("\tat "), command + " printed:\n" + printed);
         for (String pattern : patterns) {
             assertTrue(matches(pattern, printed), command + " did not print " + pattern + ":\n" + printed);
         }

@@ -81,7 +81,7 @@ class Version5Test extends RemotingScenario {
     }
 
     private DefaultMQPushConsumer popConsumer() throws Exception {
-        ADMIN.setMessageRequestMode(BROKER, topic, group, MessageRequestMode.POP, 8, PATIENCE_MILLIS);
+        ADMIN.setMessageRequestMode(BROKER, topic, group, MessageRequestMode.POP, 0, PATIENCE_MILLIS);
         DefaultMQPushConsumer consumer = pushConsumer();
         consumer.setClientRebalance(false);
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
