@@ -17,7 +17,7 @@ app.MapGet("/dapr/subscribe", () => new[]
 app.MapPost("/wakeup", (CloudEvent message) => Greet("Good morning", message));
 app.MapPost("/sleep", (CloudEvent message) => Greet("Good night", message));
 
-app.Run($"http://127.0.0.1:{builder.Configuration["APP_PORT"] ?? "5000"}");
+app.Run($"http://127.0.0.1:{builder.Configuration["APP_PORT"] ?? "5080"}");
 
 static Answer Greet(string greeting, CloudEvent message)
 {

@@ -23,12 +23,12 @@ export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT := 1
 
 # The test cache cannot see what another program reads, hence -count.
 test: programs
-	go test -tags interop -count 1 -timeout 10m . $(TESTFLAGS)
+	go test -tags interop -count 1 -timeout 10m . -skip TestDaprd $(TESTFLAGS)
 
 # As in: make differential DAPRD=$HOME/.dapr/bin/daprd
-differential:
+differential: go
 	$(if $(DAPRD),,$(error set DAPRD to the path of a daprd))
-	go test -tags interop -count 1 -timeout 10m ./differential -daprd "$(DAPRD)" $(TESTFLAGS)
+	go test -tags interop -count 1 -timeout 10m . -run TestDaprd -daprd "$(DAPRD)" $(TESTFLAGS)
 
 programs: go javascript python java aspnet
 

@@ -35,12 +35,12 @@ type answer struct {
 	body   string // of an HTTP reply, in place of one that holds status
 }
 
-// reset forgets the deliveries so far. From now on each message gets the script's
-// answers in turn, and then SUCCESS. Dead letters always get SUCCESS.
-func (r *recorder) reset(script ...answer) {
+// follow gives each message the script's answers in turn, and then SUCCESS. Dead
+// letters always get SUCCESS.
+func (r *recorder) follow(script ...answer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.script, r.deliveries = script, nil
+	r.script = script
 }
 
 func (r *recorder) record(delivery fields) answer {
@@ -65,18 +65,25 @@ func compareMessages(a, b fields) int {
 	return cmp.Or(cmp.Compare(a["route"], b["route"]), cmp.Compare(a["event.data.n"], b["event.data.n"]))
 }
 
-// recorded returns the deliveries by message, with each one's attempts in order.
-func (r *recorder) recorded() []fields {
+// take returns the deliveries by message, with each one's attempts in order, and
+// forgets them.
+func (r *recorder) take() []fields {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.SortedStableFunc(slices.Values(r.deliveries), compareMessages)
+	taken := slices.SortedStableFunc(slices.Values(r.deliveries), compareMessages)
+	r.deliveries = nil
+	return taken
 }
 
-// await returns the deliveries once there are at least count.
+// await takes the deliveries once there are at least count.
 func (r *recorder) await(t testing.TB, count int) []fields {
 	t.Helper()
-	binarytest.Eventually(t, strconv.Itoa(count)+" deliveries are made", func() bool { return len(r.recorded()) >= count })
-	return r.recorded()
+	binarytest.Eventually(t, strconv.Itoa(count)+" deliveries are made", func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.deliveries) >= count
+	})
+	return r.take()
 }
 
 // attach starts a sidecar that delivers to the recorder by "http", "grpc" or "stream".

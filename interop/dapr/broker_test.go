@@ -46,11 +46,11 @@ func expectRedelivery(t *testing.T, path, component string) {
 	publisher.publish(t, "orders", jsonType, `{"n": 1}`)
 
 	app := &recorder{subscriptions: `[{"pubsubName": "pubsub", "topic": "orders", "route": "orders"}]`}
-	app.reset(answer{status: "RETRY"})
+	app.follow(answer{status: "RETRY"})
 	app.attach(t, p, "http", resources(t, component))
 	expectSame(t, summaries(app.await(t, 2), path), []string{path + "=1", path + "=1"})
 
-	app.reset()
+	app.follow()
 	publisher.publish(t, "orders", jsonType, `{"n": 2}`)
 	expectSame(t, summaries(app.await(t, 1), path), []string{path + "=2"})
 }

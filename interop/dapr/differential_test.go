@@ -3,6 +3,8 @@
 package dapr
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -33,41 +35,45 @@ type outcome struct {
 func TestDaprdDifferential(t *testing.T) {
 	needDaprd(t)
 	for _, protocol := range []string{"http", "grpc", "stream"} {
-		t.Run(protocol, func(t *testing.T) {
-			t.Parallel()
-			reference := daprdOnRedis(t)
-			theirApp, theirs := attachShop(t, reference, protocol)
-			ourApp, ours := attachShop(t, tribus(t), protocol)
-			for _, s := range scenarios(protocol) {
-				t.Run(s.name, func(t *testing.T) {
-					theirApp.reset(s.script...)
-					want := outcome{reply: s.request(t, theirs)}
-					awaitDrained(t, reference.redisPort)
-					want.deliveries = theirApp.recorded()
-					want.normalise()
-					want.applyExceptions(protocol + "/" + s.name)
+		t.Run(protocol, func(t *testing.T) { compare(t, protocol, scenarios(protocol)) })
+	}
+	for _, protocol := range []string{"http", "grpc"} {
+		t.Run(protocol+" with tokens", func(t *testing.T) {
+			compare(t, protocol, tokenScenarios(), "DAPR_API_TOKEN="+apiToken, "APP_API_TOKEN=for-the-app")
+		})
+	}
+}
 
-					ourApp.reset(s.script...)
-					got := outcome{reply: s.request(t, ours)}
-					defer func() {
-						got.deliveries = ourApp.recorded()
-						got.normalise()
-						if differences := got.differences(want); differences != "" {
-							t.Error(differences)
-						}
-					}()
-					if got.reply["status"] == want.reply["status"] {
-						ourApp.await(t, len(want.deliveries))
-					}
-				})
+// compare runs both sidecars with the environment variables, for an app of the protocol.
+func compare(t *testing.T, protocol string, scenarios []scenario, env ...string) {
+	t.Parallel()
+	reference := daprdOnRedis(t)
+	theirApp, theirs := attachShop(t, reference, protocol, env)
+	ourApp, ours := attachShop(t, tribus(t), protocol, env)
+	for _, s := range scenarios {
+		t.Run(s.name, func(t *testing.T) {
+			theirApp.follow(s.script...)
+			want := outcome{reply: s.request(t, theirs)}
+			awaitDrained(t, reference.redisPort)
+			want.deliveries = theirApp.take()
+			want.normalise()
+			want.applyExceptions(protocol + "/" + s.name)
+
+			ourApp.follow(s.script...)
+			got := outcome{reply: s.request(t, ours)}
+			got.deliveries = ourApp.await(t, len(want.deliveries))
+			got.normalise()
+			if differences := got.differences(want); differences != "" {
+				t.Error(differences)
 			}
 		})
 	}
 }
 
-func attachShop(t testing.TB, p platform, protocol string) (*recorder, *sidecar) {
+func attachShop(t testing.TB, p platform, protocol string, env []string) (*recorder, *sidecar) {
+	p.env = env
 	app := &recorder{subscriptions: shopSubscriptions}
-	components := resources(t, p.component("pubsub"), p.component("once"), p.component("scoped", "allowedTopics", "open"))
+	components := resources(t, p.component("pubsub"), p.component("once"), p.component("picky"), p.component("scoped", "allowedTopics", "open"))
 	return app, app.attach(t, p, protocol, components, "--resources-path=testdata/retries", "--max-body-size=64Ki")
 }
 
@@ -98,13 +104,18 @@ var variables = []struct {
 	{regexp.MustCompile(`20[2-9]\d-\d\d-\d\dT\d\d:\d\d:\d\dZ`), "TIME"},
 	{regexp.MustCompile(`20[2-9]\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z`), "FINE-TIME"},
 	{regexp.MustCompile(`00-` + traceID + `-[0-9a-f]{16}-`), "00-CALLERS-TRACE-SPAN-"},
-	{regexp.MustCompile(`00-[0-9a-f]{32}-[0-9a-f]{16}-0[01]`), "NEW-TRACE"},
+	{regexp.MustCompile(`00-0{32}-0{16}-00`), "NO-TRACE"},
 }
 
 func (o outcome) all() []fields { return append([]fields{o.reply}, o.deliveries...) }
 
 func (o outcome) normalise() {
 	for _, f := range o.all() {
+		// A raw subscription gets a dead letter's envelope as bytes.
+		if data, err := base64.StdEncoding.DecodeString(strings.Trim(f["event.data_base64"], `"`)); err == nil && bytes.Contains(data, []byte("specversion")) {
+			f.remove("event.data_base64")
+			f.setText("event.data_base64", string(data))
+		}
 		for path := range f {
 			for _, v := range variables {
 				f[path] = v.pattern.ReplaceAllString(f[path], v.replacement)
@@ -127,7 +138,7 @@ func (o outcome) differences(want outcome) string {
 		both := maps.Clone(got)
 		maps.Copy(both, wanted)
 		for _, path := range slices.Sorted(maps.Keys(both)) {
-			if got[path] != wanted[path] {
+			if got[path] != wanted[path] && (wanted[path] != anyValue || len(got[path]) <= len(`""`)) {
 				place := "reply"
 				if i > 0 {
 					place = fmt.Sprint("delivery ", i)

@@ -70,7 +70,7 @@ func TestDotNetGRPCApp(t *testing.T) {
 	t.Parallel()
 	p := platformUnderTest(t)
 	app := &recorder{subscriptions: `[{"pubsubName":"pubsub","topic":"deposit"},{"pubsubName":"pubsub","topic":"withdraw"}]`}
-	app.reset(answer{})
+	app.follow(answer{})
 	// One message at a time, so that a second attempt would come before the next message.
 	s := app.attach(t, p, "grpc", resources(t, p.component("pubsub", "concurrency", "1")), "--resources-path=testdata/retries")
 	s.publish(t, "deposit?metadata.partitionKey=k", "application/json", `{"n":1}`)

@@ -28,6 +28,8 @@ func TestMain(m *testing.M) { binarytest.Main(m) }
 type platform struct {
 	// sidecar returns a command that takes daprd's flags.
 	sidecar func(t testing.TB, args ...string) *exec.Cmd
+	// env is added to a sidecar's environment.
+	env []string
 	// redisPort is where its pubsub.redis components point.
 	redisPort string
 	// broker is nil unless the broker is Tribus.

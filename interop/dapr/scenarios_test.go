@@ -3,6 +3,7 @@
 package dapr
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -19,8 +20,8 @@ import (
 	"example.com/tribus/internal/door/dapr/runtimepb"
 )
 
-// The component "pubsub" retries twice, and "once" has no policy. A stream takes
-// neither rules nor bulk settings from this list.
+// The component "pubsub" retries twice, "picky" does so after some codes, and "once"
+// has no policy. A stream takes neither rules nor bulk settings from this list.
 const shopSubscriptions = `[
 	{"pubsubName": "pubsub", "topic": "plain", "routes": {"default": "plain"}},
 	{"pubsubName": "pubsub", "topic": "eu/new orders", "routes": {"default": "eu/orders"}},
@@ -34,7 +35,9 @@ const shopSubscriptions = `[
 		"bulkSubscribe": {"enabled": true, "maxMessagesCount": 10, "maxAwaitDurationMs": 20}},
 	{"pubsubName": "pubsub", "topic": "rawbulk", "routes": {"default": "rawbulk"}, "metadata": {"rawPayload": "true"},
 		"bulkSubscribe": {"enabled": true, "maxMessagesCount": 10, "maxAwaitDurationMs": 20}},
+	{"pubsubName": "pubsub", "topic": "expiring", "routes": {"default": "expiring"}, "deadLetterTopic": "raw"},
 	{"pubsubName": "pubsub", "topic": "dead", "routes": {"default": "dead"}},
+	{"pubsubName": "picky", "topic": "matching", "routes": {"default": "matching"}, "deadLetterTopic": "dead"},
 	{"pubsubName": "once", "topic": "unguarded", "routes": {"default": "unguarded"}},
 	{"pubsubName": "once", "topic": "strict", "routes": {"default": "strict"}, "deadLetterTopic": "dead"}
 ]`
@@ -42,6 +45,7 @@ const shopSubscriptions = `[
 const (
 	jsonType  = "application/json"
 	eventType = "application/cloudevents+json"
+	apiToken  = "for-the-sidecar"
 	traceID   = "4bf92f3577b34da6a3ce929d0e0e4736"
 	parent    = "00-" + traceID + "-00f067aa0ba902b7-01"
 )
@@ -84,7 +88,7 @@ var publishes = []publish{
 	{"own event with overrides", "pubsub/plain?cloudevent.id=x&cloudevent.type=y", eventType, `{"id": "e5"}`, nil},
 	{"own broken event", "pubsub/plain", eventType, `{"id":`, nil},
 	{"own array event", "pubsub/plain", eventType, `[]`, nil},
-	{"own expired event", "pubsub/guarded", eventType, `{"id": "e6", "expiration": "2001-02-03T04:05:06Z"}`, nil},
+	{"own expired event", "pubsub/expiring", eventType, `{"id": "e6", "expiration": "2001-02-03T04:05:06Z"}`, nil},
 	{"own event with a bad expiry", "pubsub/plain", eventType, `{"id": "e7", "expiration": "soon"}`, nil},
 
 	{"overrides", "pubsub/plain?cloudevent.id=i&cloudevent.source=s&CloudEvent.Type=t&cloudevent.subject=u", jsonType, `1`, nil},
@@ -169,7 +173,7 @@ func answers(protocol string) map[string]answer {
 func scenarios(protocol string) []scenario {
 	var all []scenario
 	for name, a := range answers(protocol) {
-		for _, target := range []string{"pubsub/guarded", "pubsub/bulk", "once/strict"} {
+		for _, target := range []string{"pubsub/guarded", "pubsub/bulk", "picky/matching", "once/strict"} {
 			request := publish{target: target, contentType: jsonType, body: `{"n": 1}`}.overHTTP
 			all = append(all, scenario{"answer " + name + " on " + strings.Split(target, "/")[1], request, []answer{a, a, a}})
 		}
@@ -186,6 +190,15 @@ func scenarios(protocol string) []scenario {
 		scenario{name: "gRPC bulk no id", request: publish{target: "pubsub/plain"}.overGRPCBulk("")},
 		scenario{name: "gRPC bulk empty", request: publish{target: "pubsub/plain"}.overGRPCBulk()},
 	)
+	for _, line := range []string{
+		"PUT /v1.0/publish/pubsub/plain", "GET /v1.0/publish/pubsub/plain", "POST /v1.0/publish/pubsub//plain/", "POST /v1.0/publish/pubsub/eu%2Fnew+orders",
+		"POST /v1.0-alpha1/publish/bulk/pubsub/plain", "GET /v1.0/healthz", "GET /v1.0/healthz/outbound", "PUT /v1.0/metadata/key",
+	} {
+		all = append(all, scenario{name: line, request: func(t testing.TB, s *sidecar) fields {
+			return s.call(t, line, `[{"entryId": "1", "event": 1, "contentType": "application/json"}]`, "Content-Type", jsonType).fields()
+		}})
+	}
+	all = append(all, scenario{name: "metadata", request: getMetadata})
 	for _, batch := range httpBatches {
 		all = append(all, scenario{name: "HTTP bulk " + batch[0], request: publish{target: "bulk/" + batch[1], contentType: jsonType, body: batch[2]}.overHTTP})
 	}
@@ -196,14 +209,49 @@ func scenarios(protocol string) []scenario {
 	return all
 }
 
+func tokenScenarios() []scenario {
+	var all []scenario
+	for _, token := range []string{"", "wrong", apiToken} {
+		p := publish{target: "pubsub/guarded", headers: []string{"dapr-api-token", token}}
+		bulk := publish{target: "pubsub/bulk", contentType: jsonType, body: "1", headers: p.headers}
+		all = append(all,
+			scenario{name: "HTTP token " + token, request: p.overHTTP},
+			scenario{name: "gRPC token " + token, request: p.overGRPC},
+			scenario{name: "gRPC bulk token " + token, request: bulk.overGRPCBulk("1")})
+	}
+	for _, line := range []string{"GET /v1.0/healthz", "GET /v1.0/healthz/outbound", "GET /v1.0/metadata", "POST /v1.0/shutdown"} {
+		all = append(all, scenario{name: line + " with no token", request: func(t testing.TB, s *sidecar) fields { return s.call(t, line, "").fields() }})
+	}
+	return all
+}
+
 func (p publish) overHTTP(t testing.TB, s *sidecar) fields {
 	target := strings.NewReplacer("?", "?metadata.", "&", "&metadata.").Replace(p.target)
-	got := s.call(t, "POST /v1.0/publish/"+target, p.body, append([]string{"Content-Type", p.contentType}, p.headers...)...)
-	reply := fields{}
-	reply.set("status", got.status)
-	reply.set("type", got.header.Get("Content-Type"))
-	reply.setText("body", got.body)
-	return reply
+	return s.call(t, "POST /v1.0/publish/"+target, p.body, append([]string{"Content-Type", p.contentType}, p.headers...)...).fields()
+}
+
+func (r reply) fields() fields {
+	f := fields{}
+	f.set("status", r.status)
+	f.set("type", r.header.Get("Content-Type"))
+	f.setText("body", r.body)
+	return f
+}
+
+// getMetadata files the components and subscriptions by name, as they come in any order.
+func getMetadata(t testing.TB, s *sidecar) fields {
+	got := s.call(t, "GET /v1.0/metadata", "")
+	var lists struct{ Components, Subscriptions []map[string]any }
+	must(t, json.Unmarshal([]byte(got.body), &lists))
+	f := got.fields()
+	f.remove("body.components", "body.subscriptions", "body.appConnectionProperties.port")
+	for _, c := range lists.Components {
+		f.set(fmt.Sprint("component.", c["name"]), c)
+	}
+	for _, sub := range lists.Subscriptions {
+		f.set(fmt.Sprint("subscription.", sub["topic"]), sub)
+	}
+	return f
 }
 
 func (p publish) overGRPC(t testing.TB, s *sidecar) fields {

@@ -26,7 +26,9 @@ var client = &http.Client{Timeout: binarytest.Patience}
 func (p platform) start(t testing.TB, appID string, args ...string) *sidecar {
 	s := &sidecar{appID: appID, httpPort: freePort(t), grpcPort: freePort(t)}
 	own := []string{"--app-id", appID, "--dapr-listen-addresses", "127.0.0.1", "--dapr-http-port", s.httpPort, "--dapr-grpc-port", s.grpcPort}
-	s.Process = binarytest.Spawn(t, p.sidecar(t, slices.Concat(own, args)...))
+	cmd := p.sidecar(t, slices.Concat(own, args)...)
+	cmd.Env = append(cmd.Env, p.env...)
+	s.Process = binarytest.Spawn(t, cmd)
 	s.awaitHealth(t, "/v1.0/healthz/outbound")
 	return s
 }

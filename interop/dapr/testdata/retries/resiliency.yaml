@@ -7,7 +7,14 @@ spec:
   policies:
     retries:
       twice: {policy: constant, duration: 10ms, maxRetries: 2}
+      sometimes:
+        policy: constant
+        duration: 10ms
+        maxRetries: 2
+        matching: {httpStatusCodes: "429,500-502", gRPCStatusCodes: "14"}
   targets:
     components:
       pubsub:
         inbound: {retry: twice}
+      picky:
+        inbound: {retry: sometimes}
