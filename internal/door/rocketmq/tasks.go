@@ -28,6 +28,8 @@ type tasks struct {
 	count, bytes atomic.Int64
 	// writing lets one answer at a time wait for room, so that many cannot overflow the outbox together.
 	writing sync.Mutex
+	// unsent is the size of the answers that wait.
+	unsent atomic.Int64
 }
 
 type task func(context.Context, *remoting.Command) (remoting.Packet, error)
@@ -71,6 +73,10 @@ func (ts *tasks) account(count, bytes int64) {
 func (ts *tasks) write(frame []byte) error {
 	if len(frame) > remoting.MaxFrameBytes {
 		return model.Refuse(remoting.SystemError, "the answer has %d bytes, too many for a frame", len(frame))
+	}
+	defer ts.unsent.Add(-int64(len(frame)))
+	if ts.unsent.Add(int64(len(frame))) > maxTaskBytesPerConn {
+		return model.Refuse(remoting.SystemError, "the answer was dropped, as the client has yet to read %d MiB of others", maxTaskBytesPerConn>>20)
 	}
 	ts.writing.Lock()
 	defer ts.writing.Unlock()

@@ -58,6 +58,13 @@ func TestTasksAreBoundedAndReleased(t *testing.T) {
 	expectEqual(t, "open tasks", h.server.openTasks.Load(), 0)
 }
 
+func TestAnswersThatWaitForRoomAreBounded(t *testing.T) {
+	ts := newTasks(new(conn))
+	ts.unsent.Store(maxTaskBytesPerConn)
+	expectEqual(t, "code", model.CodeOf(ts.write([]byte("one too many"))), remoting.SystemError)
+	expectEqual(t, "bytes still counted", ts.unsent.Load(), maxTaskBytesPerConn)
+}
+
 func TestReplies(t *testing.T) {
 	h := start(t)
 	stale, requester, replier := h.dial(), h.dial(), h.dial()
