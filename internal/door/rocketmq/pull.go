@@ -168,7 +168,7 @@ var pullBufferPool = sync.Pool{New: func() any { return new(pullBuffers) }}
 
 // appendMessage lays out a record for this connection, after it has been delivered some number of times.
 func (c *conn) appendMessage(buffers *pullBuffers, t *broker.Topic, r *broker.Record, repeats int, before5 bool) error {
-	properties := append(buffers.properties[:0], c.server.clusterProperty...)
+	properties := append(buffers.properties[:0], c.server.brokerProperties...)
 	m, err := model.Stored(t.Name(), r, t.Handle(r.Seq), c.storeHost, properties)
 	if buffers.properties = m.Properties; err == nil {
 		m.ReconsumeTimes, m.Before5 = m.ReconsumeTimes+int32(repeats), before5

@@ -114,8 +114,8 @@ func (cm *commit) appendSendAnswer(r *awaitedRequest, stored []broker.Result, st
 		cm.ids = remoting.AppendOffsetID(append(cm.ids, ','), storeHost, int64(placeOf(r.send.topic, result).Handle))
 	}
 	f := remoting.StartFrame(cm.answers, r.header.Response(remoting.Success), "")
-	f.Text("MSG_REGION", "DefaultRegion")
-	f.Text("TRACE_ON", "true")
+	f.Text(model.PropertyRegion, model.Region)
+	f.Text(model.PropertyTraceOn, "true")
 	f.Bytes("msgId", cm.ids)
 	f.Int("queueId", int64(first.Queue))
 	// A held message has no offset yet. Like upstream, give its place among the held.

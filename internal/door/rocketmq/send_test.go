@@ -32,6 +32,7 @@ func TestSendKeepsEveryAttribute(t *testing.T) {
 		m := messagesOf(c.pull(fields{"queueId": 2, "queueOffset": i}))[0]
 		expectEqual(t, "id", m.OffsetMsgId, answer.Fields["msgId"])
 		expectEqual(t, "property", m.GetProperty("键 x"), "a\r\n\"b")
+		expectEqual(t, "the broker's properties", m.GetProperty("CLUSTER")+" "+m.GetProperty("MSG_REGION")+" "+m.GetProperty("TRACE_ON"), "DefaultCluster DefaultRegion true")
 		expectEqual(t, "born host", m.BornHost, c.Conn.LocalAddr().String())
 		expectEqual(t, "attributes", [...]int64{int64(m.SysFlag), m.BornTimestamp, int64(m.Flag), int64(m.ReconsumeTimes)}, [...]int64{2, 1234, 7, 3})
 	}

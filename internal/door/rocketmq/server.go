@@ -51,8 +51,8 @@ type Server struct {
 	advertiseHost string
 	logger        *slog.Logger
 	idleTimeout   time.Duration
-	// clusterProperty starts the properties of each delivered message. A consumer needs it to reply.
-	clusterProperty []byte
+	// brokerProperties start those of each delivered message.
+	brokerProperties []byte
 
 	locks         *locks
 	watchers      watchers
@@ -74,15 +74,15 @@ func New(opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		locks:           locks,
-		watchers:        watchers{byTopic: map[string]map[*pull]*puller{}},
-		model:           opts.Model,
-		admin:           opts.Admin,
-		port:            opts.Port,
-		advertiseHost:   opts.AdvertiseHost,
-		logger:          cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		idleTimeout:     cmp.Or(opts.IdleTimeout, remoting.IdleTimeout),
-		clusterProperty: remoting.AppendProperty(nil, model.PropertyCluster, []byte(opts.Model.Cluster)),
+		locks:            locks,
+		watchers:         watchers{byTopic: map[string]map[*pull]*puller{}},
+		model:            opts.Model,
+		admin:            opts.Admin,
+		port:             opts.Port,
+		advertiseHost:    opts.AdvertiseHost,
+		logger:           cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		idleTimeout:      cmp.Or(opts.IdleTimeout, remoting.IdleTimeout),
+		brokerProperties: opts.Model.BrokerProperties(),
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.acceptor = door.NewAcceptor(s.logger, s.serveConn)

@@ -32,7 +32,7 @@ func (c *conn) CheckTransaction(half model.Half) bool {
 	if c.out.Congested() {
 		return false
 	}
-	m, err := model.Stored(half.Topic.Name(), half.Record, half.Handle, c.storeHost, slices.Clone(c.server.clusterProperty))
+	m, err := model.Stored(half.Topic.Name(), half.Record, half.Handle, c.storeHost, slices.Clone(c.server.brokerProperties))
 	if err != nil {
 		return false
 	}

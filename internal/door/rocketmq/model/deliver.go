@@ -35,6 +35,17 @@ func AppendProperties(dst []byte, r *broker.Record, h broker.Handle) []byte {
 	return dst
 }
 
+// Region is the one that upstream gives a broker by default.
+const Region = "DefaultRegion"
+
+// BrokerProperties returns what upstream adds to every message. A consumer needs the cluster in order
+// to reply, and writes no trace without a region.
+func (m *Model) BrokerProperties() []byte {
+	properties := remoting.AppendProperty(nil, PropertyCluster, []byte(m.Cluster))
+	properties = remoting.AppendProperty(properties, PropertyRegion, []byte(Region))
+	return remoting.AppendProperty(properties, PropertyTraceOn, []byte("true"))
+}
+
 // Stored returns a record in the layout of the remoting protocol. Its properties are appended to
 // properties, which may hold some already. It fails only for a body that no frame can hold: a consumer
 // would take anything in its place for the message.

@@ -19,8 +19,11 @@ const (
 	PropertyCheckTimes    = "TRANSACTION_CHECK_TIMES"
 	PropertyRealTopic     = "REAL_TOPIC"
 
-	// PropertyCluster is added on delivery. A consumer sends its reply to that cluster.
+	// These three are not stored: see BrokerProperties.
+	PropertyRegion  = "MSG_REGION"
+	PropertyTraceOn = "TRACE_ON"
 	PropertyCluster = "CLUSTER"
+
 	PropertyReplyTo = "REPLY_TO_CLIENT"
 
 	PropertyRetryTopic = "RETRY_TOPIC"

@@ -83,7 +83,7 @@ func (d *directives) note(name, value []byte) (keep bool) {
 	case PropertyDeduplicationID:
 		d.deduplicationID = value
 		return false
-	case PropertyPopReceipt, PropertyCluster:
+	case PropertyPopReceipt, PropertyCluster, PropertyRegion, PropertyTraceOn:
 		return false
 	}
 	return true
