@@ -99,9 +99,11 @@ func TestSecondInterruptKillsTheApp(t *testing.T) {
 
 func expectInOrder(t *testing.T, output string, parts ...string) {
 	t.Helper()
-	for rest, found := output, true; len(parts) > 0; parts = parts[1:] {
-		if _, rest, found = strings.Cut(rest, parts[0]); !found {
-			t.Fatalf("%q is missing or out of order in:\n%s", parts[0], output)
+	rest := output
+	for _, part := range parts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing or out of order in:\n%s", part, output)
 		}
 	}
 }

@@ -16,7 +16,7 @@ var (
 	engine  = append([]string{"internal/router"}, storage...)
 	core    = append([]string{"internal/message", "internal/subject", "binder"}, engine...)
 	codecs  = []string{"internal/door/nats/wire", "internal/door/nats/stan/codec", "internal/door/rocketmq/remoting"}
-	wiring  = []string{"internal/server", "internal/config", "internal/cli"}
+	wiring  = []string{"internal/server", "internal/config", "internal/cli", "internal/sidecar", "internal/launch", "internal/localbroker"}
 )
 
 // doorOf returns the folder of the door that pkg belongs to, or "". Packages

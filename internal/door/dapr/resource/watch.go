@@ -92,7 +92,7 @@ func (w *Watcher) Wait(ctx context.Context) error {
 			return nil
 		case <-overdue:
 			return nil
-		case <-w.events.Errors: // Events were lost.
+		case <-w.events.Errors: //nolint:errcheck // Events were lost, so anything may have changed.
 		case event := <-w.events.Events:
 			if !w.relevant[event.Name] && !w.relevant[filepath.Dir(event.Name)] {
 				continue
