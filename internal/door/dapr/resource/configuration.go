@@ -20,7 +20,8 @@ type Configuration struct {
 	HotReload bool
 	// Features are the names of the preview features that are enabled.
 	Features []string
-	// SamplingRate is the share of new traces that are sampled, from 0 to 1.
+	// SamplingRate is the share of new traces that are sampled, from 0 to 1. It
+	// is 0 unless tracing names a rate or an exporter.
 	SamplingRate float64
 	// AllowedAPIs and DeniedAPIs are the lists under spec.api.
 	AllowedAPIs, DeniedAPIs []APIRule
@@ -28,6 +29,8 @@ type Configuration struct {
 	DeniedComponents []string
 	// Skipped lists the fields that have no effect on pub/sub.
 	Skipped []Skipped
+
+	hasRate bool
 }
 
 // APIRule names a group of the sidecar's calls.
@@ -40,7 +43,7 @@ type APIRule struct {
 // LoadConfiguration reads Configuration files, each on top of those before it.
 // As in Dapr, $NAME and ${NAME} in them stand for environment variables.
 func LoadConfiguration(app App, files ...string) (Configuration, error) {
-	c := Configuration{Features: []string{hotReloadFeature}, SamplingRate: defaultSamplingRate}
+	c := Configuration{Features: []string{hotReloadFeature}}
 	for _, file := range files {
 		text, err := yamlfile.ReadFile(file)
 		if err != nil {
@@ -100,9 +103,12 @@ func (c *Configuration) readTracing(d document, tracing yamlfile.Node) {
 		if err != nil || !(share >= 0) {
 			rate.Fail("%q is not a number from 0 to 1", rate.Text())
 		}
-		c.SamplingRate = min(share, 1)
+		c.SamplingRate, c.hasRate = min(share, 1), true
 	}
 	for _, exporter := range tracing.Others("samplingRate") {
+		if !c.hasRate {
+			c.SamplingRate = defaultSamplingRate
+		}
 		c.Skipped = append(c.Skipped, d.skipped(exporter.At(), "trace context is passed on, but no spans are exported"))
 	}
 }

@@ -204,6 +204,15 @@ func TestConfigurationFilesStack(t *testing.T) {
 	}
 }
 
+func TestTracesStartOnlyIfAskedFor(t *testing.T) {
+	for tracing, want := range map[string]float64{"{}": 0, "{stdout: true}": 0.0001, "{stdout: true, samplingRate: 0}": 0} {
+		c, err := LoadConfiguration(shop(nil), write(t, t.TempDir(), "c.yaml", "spec: {tracing: "+tracing+"}"))
+		if err != nil || c.SamplingRate != want {
+			t.Errorf("%s: the rate is %v, want %v: %v", tracing, c.SamplingRate, want, err)
+		}
+	}
+}
+
 func FuzzLoad(f *testing.F) {
 	f.Add(sample(f))
 	f.Add("a: &a {<<: *a}\nkind: Resiliency\nspec: *a")
