@@ -45,7 +45,7 @@ java:
 	cd java && mvn --batch-mode --quiet compile dependency:build-classpath
 
 aspnet: $(DOTNET)
-	dotnet build ../../examples/dapr-aspnet --artifacts-path .tools/aspnet --disable-build-servers --verbosity quiet
+	dotnet build ../../examples/dapr-aspnet --artifacts-path "$(CURDIR)/.tools/aspnet" --disable-build-servers --verbosity quiet
 
 javascript/node_modules/.package-lock.json: javascript/package.json javascript/package-lock.json
 	cd javascript && npm ci

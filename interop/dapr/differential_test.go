@@ -41,6 +41,9 @@ func TestDaprdDifferential(t *testing.T) {
 		t.Run(protocol+" with tokens", func(t *testing.T) {
 			compare(t, protocol, tokenScenarios(), "DAPR_API_TOKEN="+apiToken, "APP_API_TOKEN=for-the-app")
 		})
+		for _, rate := range []string{"1", "1e-15"} {
+			t.Run(protocol+" with sampling rate "+rate, func(t *testing.T) { compare(t, protocol, traceScenarios(), "TEST_SAMPLING_RATE="+rate) })
+		}
 	}
 }
 
@@ -105,6 +108,7 @@ var variables = []struct {
 	{regexp.MustCompile(`20[2-9]\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z`), "FINE-TIME"},
 	{regexp.MustCompile(`00-` + traceID + `-[0-9a-f]{16}-`), "00-CALLERS-TRACE-SPAN-"},
 	{regexp.MustCompile(`00-0{32}-0{16}-00`), "NO-TRACE"},
+	{regexp.MustCompile(`00-[0-9a-f]{32}-[0-9a-f]{16}-`), "00-NEW-TRACE-SPAN-"},
 }
 
 func (o outcome) all() []fields { return append([]fields{o.reply}, o.deliveries...) }

@@ -70,11 +70,10 @@ func needDaprd(t testing.TB) {
 	}
 }
 
-// daprd returns a real daprd that stays on loopback. Its default name resolver
-// would use multicast.
+// daprd returns a real daprd that stays on loopback.
 func daprd(t testing.TB, args ...string) *exec.Cmd {
 	own := []string{
-		"--config", "testdata/loopback.yaml", "--enable-metrics=false", "--log-level=error",
+		"--enable-metrics=false", "--log-level=error",
 		"--dapr-internal-grpc-listen-address", "127.0.0.1", "--dapr-internal-grpc-port", freePort(t),
 	}
 	cmd := exec.Command(*daprdPath, slices.Concat(own, args)...)

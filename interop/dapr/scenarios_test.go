@@ -225,6 +225,15 @@ func tokenScenarios() []scenario {
 	return all
 }
 
+func traceScenarios() []scenario {
+	fresh, traced := publish{target: "pubsub/plain"}, publish{target: "pubsub/plain", headers: []string{"traceparent", parent}}
+	return []scenario{
+		{name: "HTTP", request: fresh.overHTTP}, {name: "HTTP traced", request: traced.overHTTP},
+		{name: "gRPC", request: fresh.overGRPC}, {name: "gRPC traced", request: traced.overGRPC},
+		{name: "gRPC bulk", request: fresh.overGRPCBulk("1")},
+	}
+}
+
 func (p publish) overHTTP(t testing.TB, s *sidecar) fields {
 	target := strings.NewReplacer("?", "?metadata.", "&", "&metadata.").Replace(p.target)
 	return s.call(t, "POST /v1.0/publish/"+target, p.body, append([]string{"Content-Type", p.contentType}, p.headers...)...).fields()

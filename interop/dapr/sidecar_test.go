@@ -25,7 +25,10 @@ var client = &http.Client{Timeout: binarytest.Patience}
 // start runs a sidecar, and waits until it takes publishes.
 func (p platform) start(t testing.TB, appID string, args ...string) *sidecar {
 	s := &sidecar{appID: appID, httpPort: freePort(t), grpcPort: freePort(t)}
-	own := []string{"--app-id", appID, "--dapr-listen-addresses", "127.0.0.1", "--dapr-http-port", s.httpPort, "--dapr-grpc-port", s.grpcPort}
+	own := []string{
+		"--app-id", appID, "--config", "testdata/configuration.yaml",
+		"--dapr-listen-addresses", "127.0.0.1", "--dapr-http-port", s.httpPort, "--dapr-grpc-port", s.grpcPort,
+	}
 	cmd := p.sidecar(t, slices.Concat(own, args)...)
 	cmd.Env = append(cmd.Env, p.env...)
 	s.Process = binarytest.Spawn(t, cmd)
