@@ -80,8 +80,12 @@ type Message struct {
 	// takes its place in the order. It needs the [Delay] capability, and is zero
 	// in a delivery.
 	NotBefore time.Time
-	Headers   []Header
-	Body      []byte
+	// Moved marks the copy of a delivered message, such as a dead letter. A broker
+	// that drops repeats must not take it for one, as the original is about to be
+	// acknowledged. It is false in a delivery.
+	Moved   bool
+	Headers []Header
+	Body    []byte
 }
 
 // A Header is one name and value. Both are arbitrary text.

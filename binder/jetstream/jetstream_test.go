@@ -202,3 +202,17 @@ func TestFailureToConnectShowsNoPassword(t *testing.T) {
 		}
 	}
 }
+
+// A replay parks a message again and then acknowledges the older copy.
+func TestMovedEventIsNeverTakenForARepeat(t *testing.T) {
+	withServer(t, func(s *server) {
+		const event = `{"specversion":"1.0","id":"e1"}`
+		b := s.connect()
+		s.publish(b, "orders", event)
+		parking := must(b.BindProducer(s.Context(), binder.ProducerConfig{Destination: "orders.parked"}))
+		for range 2 {
+			check(s, parking.Publish(s.Context(), &binder.Message{Body: []byte(event), Moved: true}))
+		}
+		s.expect(s.consume(b, "orders.parked", nil), event, event)
+	})
+}

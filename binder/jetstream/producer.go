@@ -53,7 +53,7 @@ func (p *producer) send(ctx context.Context, m *binder.Message) (js.PubAckFuture
 		return nil, err
 	}
 	msg := &nats.Msg{Subject: p.subject, Header: writeHeaders(m), Data: m.Body}
-	if id := eventID(m.Body); id != "" {
+	if id := eventID(m.Body); id != "" && !m.Moved {
 		msg.Header.Set(js.MsgIDHeader, id)
 	}
 	// A retry would use the body after the caller has it back, and out of order.
@@ -91,7 +91,7 @@ func (p *producer) await(ctx context.Context, answer js.PubAckFuture) error {
 }
 
 // storeIfNoRepeat saves an event that went to another subject of the same stream
-// before, as a dead letter has. The stream took it for a repeat and dropped it.
+// before. The stream took it for a repeat and dropped it.
 func (p *producer) storeIfNoRepeat(ctx context.Context, msg *nats.Msg, ack *js.PubAck) error {
 	if stream, err := p.binder.api.Stream(ctx, ack.Stream); err == nil {
 		if earlier, err := stream.GetMsg(ctx, ack.Sequence); err == nil && earlier.Subject == p.subject {

@@ -102,6 +102,7 @@ func (p *producer) Publish(ctx context.Context, m *binder.Message) error {
 		Message: *m, Destination: p.destination,
 		ID: b.idPrefix + strconv.FormatUint(b.published.Add(1), 10), Time: time.Now(), Attempt: 1,
 	}
+	d.Moved = false
 	for _, c := range bound {
 		if c.matches(p.destination) {
 			if err := c.enqueue(ctx, &d); err != nil {
