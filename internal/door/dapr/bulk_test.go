@@ -1,6 +1,7 @@
 package dapr_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"example.com/tribus/binder"
+	appclient "example.com/tribus/internal/door/dapr/app"
 	"example.com/tribus/internal/door/dapr/resource"
 	pb "example.com/tribus/internal/door/dapr/runtimepb"
 )
@@ -218,5 +221,23 @@ func TestAppWithoutBulkMethodsGetsSingleEvents(t *testing.T) {
 	startSidecar(t, c).publishTexts("a", "b")
 	if first, second := receive(t, a.got), receive(t, a.got); string(first.Data) == string(second.Data) {
 		t.Fatalf("got %s twice", first.Data)
+	}
+}
+
+func TestSingleEventsThatThereWasNoTimeForHaveNotFailed(t *testing.T) {
+	ctx, timeUp := context.WithCancel(t.Context())
+	a := &grpcApp{onEvent: func(*pb.TopicEventRequest) (pb.Status, error) {
+		timeUp()
+		return pb.Status_RETRY, nil
+	}}
+	a.start(t, "127.0.0.1:0")
+	client, err := appclient.NewClient("grpc", a.listener.Addr().String(), "")
+	must(t, err)
+	defer client.Close()
+	event := &appclient.Event{Delivery: new(binder.Delivery), CloudEvent: []byte("{}")}
+	outcomes := make([]error, 2)
+	client.DeliverBulk(ctx, []*appclient.Event{event, event}, outcomes)
+	if outcomes[0] == nil || errors.Is(outcomes[0], binder.ErrHandedBack) || !errors.Is(outcomes[1], binder.ErrHandedBack) {
+		t.Fatalf("got %v", outcomes)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"example.com/tribus/binder"
@@ -119,7 +120,7 @@ func (c *courier) start() (err error) {
 		if c.taking.Err() != nil {
 			return binder.ErrHandedBack // The consumer is about to be closed.
 		}
-		if topic := c.topicOf(d); topic != c.sub.Topic && !c.component.mayReceive(topic) {
+		if c.topicOf(d) != c.sub.Topic && !c.wantsMatch(d) {
 			return nil
 		}
 		return c.settle(ctx, d, attempt(ctx, d))
@@ -134,6 +135,12 @@ func (c *courier) start() (err error) {
 		c.logger.Warn("the deadLetterTopic is the topic itself, so it is not used")
 	}
 	return nil
+}
+
+// wantsMatch reports whether a message that a wildcard matched is for the app. A
+// parked one is a second copy, which only a pattern of parking topics asks for.
+func (c *courier) wantsMatch(d *binder.Delivery) bool {
+	return c.component.mayReceive(c.topicOf(d)) && (!isParked(d) || strings.Contains(c.sub.Topic, parkedInfix))
 }
 
 // turns bounds how many do something at once. Nil is no bound.

@@ -73,7 +73,7 @@ func outcomeOf(err error) policy.Outcome {
 	switch {
 	case err == nil || errors.Is(err, app.ErrDropped) || errors.Is(err, app.ErrUnwanted):
 		return policy.Succeeded
-	case errors.Is(err, errExpired) || errors.Is(err, app.ErrUnreachable) || errors.Is(err, app.ErrInterrupted):
+	case errors.Is(err, errExpired) || errors.Is(err, app.ErrUnreachable) || errors.Is(err, app.ErrInterrupted) || errors.Is(err, binder.ErrHandedBack):
 		return policy.Untried
 	}
 	return policy.Failed

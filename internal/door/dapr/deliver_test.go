@@ -1,6 +1,8 @@
 package dapr_test
 
 import (
+	"net"
+
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +16,7 @@ import (
 	"time"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/internal/door/dapr/resource"
 )
 
 // wantAllSettled stops the door, and checks that the app's group has nothing
@@ -238,4 +241,26 @@ func TestAppMaxConcurrencySpansSubscriptions(t *testing.T) {
 		}
 		receive(t, a.got)
 	}
+}
+
+func TestFarewellOnAnIdleConnectionIsNoAnswer(t *testing.T) {
+	const list = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
+	idle := make(chan net.Conn, 1)
+	a := startAppOn(t, "127.0.0.1:0", func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = conn.Write([]byte(list))
+		idle <- conn
+	}, nil)
+	c := a.setup()
+	c.subscriptions = []resource.Subscription{{PubSub: "pubsub", Topic: "orders", DeadLetterTopic: "dead", Rules: []resource.Rule{{Path: "/"}}}}
+	s := startSidecar(t, c)
+	conn := receive(t, idle)
+	defer conn.Close()
+	s.publish("orders", "first")
+	// The request and the farewell cross on the way.
+	_, err := conn.Read(make([]byte, 1))
+	must(t, err)
+	_, err = conn.Write([]byte("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"))
+	must(t, err)
+	wantFields(t, receive(t, a.got).event, map[string]any{"data": "first"})
 }

@@ -16,9 +16,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/encoding/proto"
-	"google.golang.org/grpc/mem"
 	grpcmetadata "google.golang.org/grpc/metadata"
 
 	"example.com/tribus/internal/door/dapr/app"
@@ -69,17 +66,13 @@ func (f *forwarder) close() {
 	}
 }
 
-func (f *forwarder) forwardHTTP(ctx *fasthttp.RequestCtx, maxBodyBytes int) *apiError {
+func (f *forwarder) forwardHTTP(ctx *fasthttp.RequestCtx, target *url.URL, maxBodyBytes int) *apiError {
 	// The transport could still be reading a streamed body after ctx is reused.
 	var body bytes.Buffer
 	if err := readBody(ctx, &body, maxBodyBytes); err != nil {
 		return faultMalformed.because("%v", err)
 	}
 	request, err := http.NewRequestWithContext(f.calls, string(ctx.Method()), "http://"+f.address, &body)
-	if err != nil {
-		return faultMalformed.because("%v", err)
-	}
-	target, err := url.ParseRequestURI(string(ctx.Request.Header.RequestURI()))
 	if err != nil {
 		return faultMalformed.because("%v", err)
 	}
@@ -128,7 +121,7 @@ func (f *forwarder) forwardGRPC(method string, caller grpc.ServerStream) error {
 	md, _ := grpcmetadata.FromIncomingContext(ctx)
 	_, subtype, _ := strings.Cut(incoming(ctx, "content-type"), "+")
 	md.Delete("grpc-accept-encoding") // it is we who would have to inflate the answer
-	options := []grpc.CallOption{grpc.ForceCodecV2(newFrameCodec()), grpc.CallContentSubtype(subtype)}
+	options := []grpc.CallOption{grpc.ForceCodecV2(newCodec(0)), grpc.CallContentSubtype(subtype)}
 	daprd, err := f.grpc.NewStream(grpcmetadata.NewOutgoingContext(ctx, md), &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, method, options...)
 	if err != nil {
 		return err
@@ -168,27 +161,4 @@ func copyFrames(to, from frameStream) error {
 			return err
 		}
 	}
-}
-
-// A frame is a gRPC message that stays encoded.
-type frame []byte
-
-// A frameCodec is the protobuf codec, extended to frames.
-type frameCodec struct{ encoding.CodecV2 }
-
-func newFrameCodec() frameCodec { return frameCodec{encoding.GetCodecV2(proto.Name)} }
-
-func (c frameCodec) Marshal(v any) (mem.BufferSlice, error) {
-	if f, ok := v.(*frame); ok {
-		return mem.BufferSlice{mem.SliceBuffer(*f)}, nil
-	}
-	return c.CodecV2.Marshal(v)
-}
-
-func (c frameCodec) Unmarshal(data mem.BufferSlice, v any) error {
-	if f, ok := v.(*frame); ok {
-		*f = data.Materialize()
-		return nil
-	}
-	return c.CodecV2.Unmarshal(data, v)
 }

@@ -1,6 +1,8 @@
 package dapr_test
 
 import (
+	"net"
+
 	"bufio"
 	"errors"
 	"fmt"
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"example.com/tribus/internal/door/dapr/resource"
 	pb "example.com/tribus/internal/door/dapr/runtimepb"
 )
 
@@ -101,5 +104,46 @@ func TestForwardGRPC(t *testing.T) {
 		wantCode(t, stream.RecvMsg(&echo), codes.Aborted, "that was all")
 		header, _ := stream.Header()
 		wantText(t, fmt.Sprint(header.Get("echo"), stream.Trailer().Get("method")), "[bank] ["+method+"]")
+	}
+}
+
+func TestForwardingIsNoWayRoundTheAPILists(t *testing.T) {
+	daprd := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer daprd.Close()
+	rule := func(name string) resource.APIRule {
+		return resource.APIRule{Name: name, Version: "v1", Protocol: "http"}
+	}
+	for _, lists := range []resource.Configuration{
+		{AllowedAPIs: []resource.APIRule{rule("state"), rule("publish")}},
+		{DeniedAPIs: []resource.APIRule{rule("secrets"), rule("invoke")}},
+	} {
+		c := noApp()
+		c.ForwardHTTP, c.configuration = daprd.Listener.Addr().String(), lists
+		s := startSidecar(t, c)
+		for _, test := range []struct {
+			path, header string
+			want         int
+		}{
+			{`/v1.0/state/store/a||b`, "X: 1", 200},
+			{`/v1.0/state/store/key`, "Authorization: Basic dXNlcjpwYXNz", 200},
+			{`/v1.0/secrets/store/key`, "X: 1", 404},
+			// A byte that needs escaping makes Go write the whole path anew.
+			{`/v1.0/%73ecrets/store/key/"/..`, "X: 1", 404},
+			{`/v1.0/state/%2e%2e/secrets/store/key/"/..`, "X: 1", 404},
+			{`/v1.0/state/x#/../../secrets/store/key`, "X: 1", 404},
+			{`/v1.0/state/%2e%2e/publish/pubsub/orders/"/..`, "X: 1", 404},
+			{`/pay`, "dapr-app-id: bank", 404},
+			{`/v1.0/state/a/b/c/d`, "dapr-app-id: bank", 404},
+			{`/v1.0/state/a/b/c/d`, "Authorization: Basic ZGFwci1hcHAtaWQ6YmFuaw==", 404},
+		} {
+			conn, err := net.Dial("tcp", s.address)
+			must(t, err)
+			_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n", test.path, test.header)
+			must(t, err)
+			line, err := bufio.NewReader(conn).ReadString('\n')
+			if must(t, errors.Join(err, conn.Close())); !strings.HasPrefix(line, fmt.Sprint("HTTP/1.1 ", test.want)) {
+				t.Errorf("%s with %s: %s", test.path, test.header, line)
+			}
+		}
 	}
 }

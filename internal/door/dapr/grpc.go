@@ -31,7 +31,7 @@ type api struct{ name, version string }
 
 func (s *Server) newGRPCServer() *grpc.Server {
 	server := grpc.NewServer(
-		grpc.ForceServerCodecV2(newFrameCodec()),
+		grpc.ForceServerCodecV2(newCodec(s.bulkLimits.entries)),
 		grpc.MaxRecvMsgSize(s.opts.MaxBodyBytes),
 		grpc.MaxHeaderListSize(uint32(s.opts.MaxHeaderBytes)),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
@@ -126,10 +126,13 @@ func (s *Server) publishGRPC(ctx context.Context, r *runtimepb.PublishEventReque
 	return empty, p.publish(ctx, scratch, r.GetDataContentType(), r.GetData())
 }
 
-func (s *Server) publishBulkGRPC(ctx context.Context, r *runtimepb.BulkPublishRequest) (*runtimepb.Empty, *apiError) {
+func (s *Server) publishBulkGRPC(ctx context.Context, r *bulkRequest) (*runtimepb.Empty, *apiError) {
 	p, refusal := s.newPublication(r.GetPubsubName(), r.GetTopic(), mapMetadata(r.GetMetadata()), grpcTrace(ctx))
 	if refusal != nil {
 		return nil, refusal
+	}
+	if r.hasTooMany {
+		return nil, p.errTooMany(s.bulkLimits)
 	}
 	entries := make([]entry, len(r.GetEntries()))
 	for i, e := range r.GetEntries() {
@@ -137,7 +140,7 @@ func (s *Server) publishBulkGRPC(ctx context.Context, r *runtimepb.BulkPublishRe
 	}
 	scratch := getScratch()
 	defer scratch.release()
-	_, refusal = p.publishAll(ctx, scratch, entries, s.opts.MaxBodyBytes)
+	_, refusal = p.publishAll(ctx, scratch, entries, s.bulkLimits)
 	return empty, refusal
 }
 

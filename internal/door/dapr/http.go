@@ -7,14 +7,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path"
 	"strings"
 
 	"github.com/valyala/fasthttp"
 
 	"example.com/tribus/internal/door"
 	"example.com/tribus/internal/door/dapr/app"
-	"example.com/tribus/internal/door/dapr/resource"
 )
 
 const (
@@ -35,25 +33,22 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 }
 
 func (s *Server) route(ctx *fasthttp.RequestCtx) *apiError {
-	// The path is split before it is unescaped, so that %2F separates nothing.
-	target := strings.TrimPrefix(path.Clean(string(ctx.URI().PathOriginal())), "/")
-	if ctx.IsGet() && (target == "v1.0/healthz" || target == "v1.0/healthz/outbound") {
-		return s.health(ctx, target == "v1.0/healthz")
+	e := parseEndpoint(string(ctx.URI().PathOriginal()))
+	if ctx.IsGet() && (e.path == "v1.0/healthz" || e.path == "v1.0/healthz/outbound") {
+		return s.health(ctx, e.path == "v1.0/healthz")
 	}
 	if err := s.admit(ctx); err != nil {
 		return err
 	}
 
-	version, rest, _ := strings.Cut(target, "/")
-	block, rest, _ := strings.Cut(rest, "/")
-	isAPI := strings.HasPrefix(version, stableVersion) && block != ""
+	version, block, rest := e.version, e.block, e.rest
 	isWrite := ctx.IsPost() || ctx.IsPut()
 	switch {
 	case ctx.Conn().(*conn).public && (block != "metadata" || !ctx.IsGet()):
-	case isAPI && !s.allowsHTTP(target, version, block):
-		return faultNoEndpoint.because("the Configuration does not allow the %q API", block)
-	case !isAPI || block != "publish" && block != "metadata" && block != "healthz" && block != "shutdown" && block != "tribus":
-		return s.serveOther(ctx, isAPI, block)
+	case e.isAPI() && !s.allowsHTTP(e):
+		return errNotAllowed(e)
+	case !e.isOurs():
+		return s.serveOther(ctx, e)
 	case block == "publish" && isWrite && strings.HasPrefix(rest, "bulk/") && (version == stableVersion || version == alphaVersion):
 		return s.publishBulkHTTP(ctx, strings.TrimPrefix(rest, "bulk/"))
 	case version != stableVersion:
@@ -78,16 +73,34 @@ func errNoEndpoint(ctx *fasthttp.RequestCtx) *apiError {
 }
 
 // serveOther serves what is not publish and subscribe.
-func (s *Server) serveOther(ctx *fasthttp.RequestCtx, isAPI bool, block string) *apiError {
+func (s *Server) serveOther(ctx *fasthttp.RequestCtx, e endpoint) *apiError {
 	switch {
 	case s.opts.ForwardHTTP != "":
-		return s.forwarder.forwardHTTP(ctx, s.opts.MaxBodyBytes)
-	case len(ctx.Request.Header.Peek("dapr-app-id")) > 0:
+		return s.forward(ctx)
+	case namesAnApp(&ctx.Request.Header):
 		return errNotImplemented("service invocation")
-	case isAPI:
-		return errNotImplemented(fmt.Sprintf("the %q API", block))
+	case e.isAPI():
+		return errNotImplemented(fmt.Sprintf("the %q API", e.block))
 	}
 	return errNoEndpoint(ctx)
+}
+
+// forward judges the call again, as daprd will see it. Go may spell the path
+// anew, and daprd takes whatever is none of its endpoints for service invocation.
+func (s *Server) forward(ctx *fasthttp.RequestCtx) *apiError {
+	target, err := url.ParseRequestURI(string(ctx.Request.Header.RequestURI()))
+	if err != nil {
+		return faultMalformed.because("%v", err)
+	}
+	switch e := parseEndpoint(target.EscapedPath()); {
+	case e.isOurs():
+		return errNoEndpoint(ctx)
+	case e.isAPI() && !s.allowsHTTP(e):
+		return errNotAllowed(e)
+	case (!e.isAPI() || namesAnApp(&ctx.Request.Header)) && !s.allowsHTTP(invocation):
+		return errNotAllowed(invocation)
+	}
+	return s.forwarder.forwardHTTP(ctx, target, s.opts.MaxBodyBytes)
 }
 
 // admit refuses web pages, and callers without the API token.
@@ -104,14 +117,6 @@ func (s *Server) admit(ctx *fasthttp.RequestCtx) *apiError {
 		return faultToken.because("invalid api token")
 	}
 	return nil
-}
-
-// allowsHTTP matches a rule's version as v1alpha1, or as the path's v1.0-alpha1.
-func (s *Server) allowsHTTP(target, version, block string) bool {
-	return s.allowsAPI("http", func(r resource.APIRule) bool {
-		short := "v1" + strings.TrimPrefix(strings.TrimPrefix(version, stableVersion), "-")
-		return r.Version == short && r.Name == block || strings.HasPrefix(target, r.Version+"/"+r.Name)
-	})
 }
 
 // health answers the two probes. The outbound one never waits for the app,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"github.com/valyala/fasthttp"
 
@@ -72,6 +73,9 @@ func (s *Server) publishBulkHTTP(ctx *fasthttp.RequestCtx, target string) *apiEr
 	var listed []httpEntry
 	err := readBody(ctx, &scratch.body, s.opts.MaxBodyBytes)
 	if err == nil {
+		if envelope.IsLongerArray(scratch.body.Bytes(), s.bulkLimits.entries) {
+			return p.errTooMany(s.bulkLimits)
+		}
 		err = json.Unmarshal(scratch.body.Bytes(), &listed)
 	}
 	if err != nil {
@@ -87,14 +91,15 @@ func (s *Server) publishBulkHTTP(ctx *fasthttp.RequestCtx, target string) *apiEr
 	}
 	publishing, stop := s.publishContext(ctx, &p)
 	defer stop()
-	outcomes, refusal := p.publishAll(publishing, scratch, entries, s.opts.MaxBodyBytes)
+	outcomes, refusal := p.publishAll(publishing, scratch, entries, s.bulkLimits)
 	if outcomes == nil {
 		return refusal
 	}
 	var failed []failedEntry
 	for i, err := range outcomes {
 		if err != nil {
-			failed = append(failed, failedEntry{entries[i].id, entries[i].id, err.Error()})
+			// An error may quote the topic, and is repeated for every entry.
+			failed = append(failed, failedEntry{entries[i].id, entries[i].id, fmt.Sprintf("%.200s", err)})
 		}
 	}
 	writeJSON(ctx, refusal.status, map[string]any{"failedEntries": failed, "errorCode": refusal.code})

@@ -29,13 +29,24 @@ const replayIdle = time.Second
 
 func (c *courier) parkingTopic() string { return c.sub.Topic + parkedInfix + c.component.group }
 
-// wasParked keeps a subscription to parked messages from parking them in a circle.
-func wasParked(d *binder.Delivery) bool { return metadata(d.Headers).get("", parkedAt) != "" }
+// isParked reports whether d comes from a parking topic. The header alone is on
+// a message that someone has put back, and the name alone may be an app's own.
+func isParked(d *binder.Delivery) bool {
+	return strings.Contains(d.Destination, parkedInfix) && metadata(d.Headers).get("", parkedAt) != ""
+}
+
+// unparkedHeaders returns a copy of d's headers without those that parking adds.
+func unparkedHeaders(d *binder.Delivery) []binder.Header {
+	return slices.DeleteFunc(slices.Clone(d.Headers), func(h binder.Header) bool {
+		return strings.EqualFold(h.Name[:min(len(h.Name), len(parkedPrefix))], parkedPrefix)
+	})
+}
 
 // park moves a message that has run out of retries to the parking topic.
 func (c *courier) park(ctx context.Context, d *binder.Delivery, reason error) error {
 	parked := d.Message
-	parked.Headers = append(slices.Clip(d.Headers),
+	parked.Moved = true
+	parked.Headers = append(unparkedHeaders(d),
 		binder.Header{Name: parkedAt, Value: time.Now().UTC().Format(time.RFC3339Nano)},
 		binder.Header{Name: parkedTopic, Value: c.topicOf(d)},
 		binder.Header{Name: parkedID, Value: d.ID},
@@ -67,7 +78,7 @@ func (c *courier) unpark(d *binder.Delivery) (*binder.Delivery, time.Time) {
 	md, original := metadata(d.Headers), *d
 	original.ID = cmp.Or(md.get("", parkedID), d.ID)
 	original.Destination = c.component.TopicPrefix + cmp.Or(md.get("", parkedTopic), c.sub.Topic)
-	original.Headers = slices.DeleteFunc(slices.Clone(d.Headers), func(h binder.Header) bool { return strings.HasPrefix(h.Name, parkedPrefix) })
+	original.Headers = unparkedHeaders(d)
 	at, _ := time.Parse(time.RFC3339Nano, md.get("", parkedAt))
 	return &original, at
 }
@@ -96,7 +107,8 @@ func (c *courier) replay() (replayCounts, error) {
 		idle.Stop()
 		defer idle.Reset(replayIdle)
 		original, at := c.unpark(d)
-		if at.Before(began) && failure == nil {
+		// A time yet to come is another machine's clock, and must not bar the rest.
+		if (at.Before(began) || at.After(time.Now())) && failure == nil {
 			if failure = c.replayOne(ctx, original, &counts); failure == nil {
 				return nil
 			}

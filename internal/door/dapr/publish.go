@@ -1,10 +1,7 @@
 package dapr
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -14,10 +11,6 @@ import (
 	"example.com/tribus/internal/door/dapr/app"
 	"example.com/tribus/internal/door/dapr/envelope"
 )
-
-// minBulkBytes is the least that the messages of one bulk publish may add up to.
-// They outgrow the request, as each gets an envelope and the shared metadata.
-const minBulkBytes = 64 << 20
 
 // A publication is a publish request, apart from its data and how it arrived.
 type publication struct {
@@ -81,34 +74,6 @@ type entry struct {
 	data        []byte
 }
 
-// publishAll stores the entries. If one is unfit, none is stored. If the broker
-// fails, it returns the outcome of each beside the error.
-func (p *publication) publishAll(ctx context.Context, scratch *scratch, entries []entry, maxBodyBytes int) ([]error, *apiError) {
-	messages := make([]binder.Message, len(entries))
-	ids := make(map[string]struct{}, len(entries))
-	size, maxSize := 0, max(minBulkBytes, 4*maxBodyBytes)
-	for i := range entries {
-		e := &entries[i]
-		if ids[e.id] = struct{}{}; e.id == "" || len(ids) <= i {
-			return nil, p.errEntries(errors.New("entryId is duplicated or not present for entry"))
-		}
-		e.metadata = e.metadata.over(p.metadata)
-		if refusal := p.compose(&messages[i], &scratch.event, e); refusal != nil {
-			return nil, refusal
-		}
-		if size += len(messages[i].Body) + e.metadata.size(); size > maxSize {
-			return nil, p.errEntries(fmt.Errorf("with their envelopes and metadata, the entries are larger than %d MiB", maxSize>>20))
-		}
-	}
-	if len(messages) == 0 {
-		return nil, nil
-	}
-	if outcomes := p.component.publishAll(ctx, p.topic, messages); outcomes != nil {
-		return outcomes, p.errPublish(cmp.Or(outcomes...))
-	}
-	return nil, nil
-}
-
 // compose sets m to what the broker is to store for e. An envelope goes at the
 // end of buf.
 func (p *publication) compose(m *binder.Message, buf *[]byte, e *entry) *apiError {
@@ -153,10 +118,6 @@ func (p *publication) compose(m *binder.Message, buf *[]byte, e *entry) *apiErro
 
 func (p *publication) errMetadata(md metadata, err error) *apiError {
 	return faultMetadata.because("failed deserializing metadata. Error: %v", err).about(p.component.Name, md.asMap())
-}
-
-func (p *publication) errEntries(err error) *apiError {
-	return p.blame(faultBulkEntries.because("error marshaling events to bytes for topic %s pubsub %s. error: %v", p.topic, p.component.Name, err), err)
 }
 
 func (p *publication) errPublish(err error) *apiError {

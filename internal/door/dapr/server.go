@@ -46,6 +46,7 @@ func newPhase(parent context.Context) phase {
 // A Server is the Dapr door.
 type Server struct {
 	opts       Options
+	bulkLimits bulkLimits
 	acceptor   *door.Acceptor
 	conns      connections
 	grpc       *grpc.Server
@@ -83,6 +84,7 @@ func New(opts Options) (*Server, error) {
 	}
 	ever := context.Background()
 	s := &Server{opts: opts, wanted: newPhase(ever), subscribing: newPhase(ever), handling: newPhase(ever), publishing: newPhase(ever)}
+	s.bulkLimits = newBulkLimits(opts.MaxBodyBytes)
 	if s.forwarder, err = newForwarder(&s.opts); err != nil {
 		client.Close()
 		return nil, err

@@ -10,13 +10,17 @@ import (
 	"example.com/tribus/internal/door/dapr/app"
 )
 
+// promptAttempts is how often a message comes straight back after its stream has
+// ended. Then it backs off, as it may be what ends them, and would bar the rest.
+const promptAttempts = 2
+
 // settle turns the outcome of an attempt into the handler's answer to the binder.
 func (c *courier) settle(ctx context.Context, d *binder.Delivery, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case wasCutShort(ctx, err):
-		return c.giveBack(err)
+		return c.giveBack(d, err)
 	case isFinal(err):
 		return c.drop(ctx, d, err)
 	}
@@ -27,9 +31,9 @@ func (c *courier) settle(ctx context.Context, d *binder.Delivery, err error) err
 		return binder.RetryAfter(delay, err)
 	}
 	switch {
-	case c.sub.hasDeadLetterTopic():
+	case c.canDeadLetter(d):
 		return c.deadLetter(ctx, d, err)
-	case inbound.Retries() && !wasParked(d):
+	case inbound.Retries() && !isParked(d):
 		return c.park(ctx, d, err)
 	}
 	c.warnRetry(d, err)
@@ -43,7 +47,7 @@ func wasCutShort(ctx context.Context, err error) bool {
 
 // giveBack offers the message again at once, and stops taking more if the app
 // has gone. The attempt counts only if the app may have seen it.
-func (c *courier) giveBack(err error) error {
+func (c *courier) giveBack(d *binder.Delivery, err error) error {
 	switch {
 	case errors.Is(err, binder.ErrHandedBack):
 		return err
@@ -53,6 +57,9 @@ func (c *courier) giveBack(err error) error {
 			c.to.lost()
 		}
 		return binder.ErrHandedBack
+	case errors.Is(err, app.ErrInterrupted) && d.Attempt > promptAttempts:
+		c.warnRetry(d, err)
+		return err
 	}
 	return binder.RetryAfter(0, err)
 }
@@ -63,18 +70,24 @@ func isFinal(err error) bool {
 }
 
 func (c *courier) drop(ctx context.Context, d *binder.Delivery, reason error) error {
-	if c.sub.hasDeadLetterTopic() && !errors.Is(reason, app.ErrUnwanted) {
+	if c.canDeadLetter(d) && !errors.Is(reason, app.ErrUnwanted) {
 		return c.deadLetter(ctx, d, reason)
 	}
 	c.logger.Warn("dropped a message", "id", d.ID, "reason", reason)
 	return nil
 }
 
+// canDeadLetter is false for a dead letter that the subscription's own wildcard
+// matched, which would circle for ever.
+func (c *courier) canDeadLetter(d *binder.Delivery) bool {
+	return c.sub.hasDeadLetterTopic() && c.topicOf(d) != c.sub.DeadLetterTopic
+}
+
 // deadLetter copies the message to the dead-letter topic. If that fails the
 // message stays where it is, to be tried again.
 func (c *courier) deadLetter(ctx context.Context, d *binder.Delivery, reason error) error {
 	letter, topic := d.Message, c.sub.DeadLetterTopic
-	letter.Expires = time.Time{}
+	letter.Expires, letter.Moved = time.Time{}, true
 	err := c.component.checkPublish(topic)
 	if err == nil {
 		err = c.component.publish(ctx, topic, &letter)

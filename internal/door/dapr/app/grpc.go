@@ -148,7 +148,11 @@ func (g *grpcClient) sendBulk(ctx context.Context, request *runtimepb.TopicEvent
 	case errors.Is(err, ErrUnwanted):
 		// That is the Go SDK's answer, and daprd would discard every message for it.
 		for i, e := range events {
-			outcomes[i] = g.Deliver(ctx, e)
+			if i > 0 && ctx.Err() != nil {
+				outcomes[i] = binder.ErrHandedBack // The earlier ones used up the call's time.
+			} else {
+				outcomes[i] = g.Deliver(ctx, e)
+			}
 		}
 	case err != nil:
 		SetAll(outcomes, err)

@@ -33,10 +33,14 @@ type http1Conn struct {
 
 func (t *http1) do(ctx context.Context, c *call) error {
 	if conn := t.takeIdle(); conn != nil {
-		// Silence on a used connection is the app having closed it while idle.
-		if answered, err := t.exchange(ctx, conn, c); answered || ctx.Err() != nil {
+		// Silence on a used connection is the app having closed it while idle. Some
+		// servers send 408 as they do so.
+		answered, err := t.exchange(ctx, conn, c)
+		isFarewell := answered && c.response.StatusCode() == http.StatusRequestTimeout && c.response.ConnectionClose()
+		if answered && !isFarewell || ctx.Err() != nil {
 			return err
 		}
+		c.response.Reset()
 	}
 	conn, err := t.dial(ctx)
 	if err != nil {

@@ -13,6 +13,20 @@ func isObject(text []byte) bool {
 
 func trimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
+// IsLongerArray reports whether text starts a JSON array of more than n values.
+func IsLongerArray(text []byte, n int) bool {
+	if bytes.Count(text, []byte(",")) < n {
+		return false
+	}
+	text, ok := skipByte(skipSpace(text), '[')
+	for ; ok && n > 0; n-- {
+		if text, ok = skipValue(text, maxDepth); ok {
+			text, ok = skipByte(skipSpace(text), ',')
+		}
+	}
+	return ok
+}
+
 // A member is one name and value of a JSON object.
 type member struct {
 	name  []byte // with its escapes resolved
