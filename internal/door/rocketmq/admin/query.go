@@ -28,7 +28,7 @@ func handleInID(id string) (broker.Handle, bool) {
 }
 
 func (s *Server) appendRecord(dst []byte, t *broker.Topic, r *broker.Record, h broker.Handle, storeHost netip.AddrPort) ([]byte, error) {
-	m, err := model.Stored(t.Name(), r, h, storeHost, remoting.AppendProperty(nil, model.PropertyCluster, []byte(s.model.Cluster)))
+	m, err := model.Stored(t.Name(), r, h, storeHost, s.model.BrokerProperties())
 	if err != nil {
 		return dst, err
 	}
