@@ -4,19 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"example.com/tribus/binder"
 	"example.com/tribus/internal/door/dapr/app"
-)
-
-const (
-	defaultConcurrency = 64
-	maxConcurrency     = 10_000
 )
 
 // A destination is where a courier takes its messages.
@@ -64,51 +57,6 @@ func newCourier(opts *Options, c *component, sub *subscription, to destination) 
 	}, nil
 }
 
-// brokerSettings are the subscription metadata with which Dapr's components
-// choose or decode messages. To ignore one would deliver the wrong thing.
-var brokerSettings = map[string][]string{
-	"pubsub.kafka":    {"topicsPattern", "valueSchemaType"},
-	"pubsub.rabbitmq": {"routingKey", "queueName"},
-	"pubsub.rocketmq": {"rocketmq-sub-expression"},
-}
-
-func refuseBrokerSettings(c *component, sub *subscription) error {
-	for _, name := range brokerSettings[c.Type] {
-		if sub.setting(name) != "" {
-			return fmt.Errorf("the subscription metadata %s is not supported", name)
-		}
-	}
-	return nil
-}
-
-func isOrdered(c *component, sub *subscription) (bool, error) {
-	inherited, _ := c.Metadata.Get("ordered")
-	value := cmp.Or(sub.setting("ordered"), inherited, "false")
-	ordered, err := strconv.ParseBool(value)
-	if err != nil {
-		return false, fmt.Errorf("ordered must be true or false: actual is '%s'", value)
-	}
-	return ordered, nil
-}
-
-// concurrency reads the limit on a subscription's calls, under the names that
-// Dapr's components give it.
-func concurrency(c *component, sub *subscription, byDefault int) (int, error) {
-	inherited, _ := c.Metadata.Get("concurrency")
-	switch value := cmp.Or(sub.setting("maxConcurrentHandlers"), inherited); value {
-	case "", "0", "parallel":
-		return min(byDefault, maxConcurrency), nil
-	case "single":
-		return 1, nil
-	default:
-		n, err := strconv.Atoi(value)
-		if err != nil || n < 1 || n > maxConcurrency {
-			return 0, fmt.Errorf("maxConcurrentHandlers and concurrency must be from 1 to %d: actual is '%s'", maxConcurrency, value)
-		}
-		return n, nil
-	}
-}
-
 // start binds the courier's consumer.
 func (c *courier) start() (err error) {
 	c.taking = newPhase(c.component.taking)
@@ -141,33 +89,4 @@ func (c *courier) start() (err error) {
 // parked one is a second copy, which only a pattern of parking topics asks for.
 func (c *courier) wantsMatch(d *binder.Delivery) bool {
 	return c.component.mayReceive(c.topicOf(d)) && (!isParked(d) || strings.Contains(c.sub.Topic, parkedInfix))
-}
-
-// turns bounds how many do something at once. Nil is no bound.
-type turns chan struct{}
-
-func newTurns(limit int) turns {
-	if limit == 0 {
-		return nil
-	}
-	return make(turns, limit)
-}
-
-// acquire reports false if ctx ends while it waits.
-func (t turns) acquire(ctx context.Context) bool {
-	if t == nil {
-		return true
-	}
-	select {
-	case t <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (t turns) release() {
-	if t != nil {
-		<-t
-	}
 }

@@ -49,8 +49,8 @@ func (s *Server) newPublication(pubsub, topic string, md metadata, trace envelop
 	if err := p.component.checkPublish(topic); err != nil {
 		return p, faultForbidden.because("%v", err).about(pubsub, map[string]string{"topic": topic, "error": err.Error()})
 	}
-	if p.trace.Parent == "" && rand.Float64() < s.catalog.Load().configuration.SamplingRate {
-		p.trace.Parent = envelope.NewParent()
+	if rate := s.catalog.Load().configuration.SamplingRate; p.trace.Parent == "" && rate > 0 {
+		p.trace.Parent = envelope.NewParent(rand.Float64() < rate)
 	}
 	return p, nil
 }

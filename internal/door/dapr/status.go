@@ -2,20 +2,15 @@ package dapr
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"example.com/tribus/binder"
 	"example.com/tribus/internal/door/dapr/runtimepb"
 )
 
-const (
-	// runtimeVersion is the release of Dapr whose API the door follows.
-	runtimeVersion = "1.18.12"
-	maxLabelBytes  = 1 << 20
-)
+// runtimeVersion is the release of Dapr whose API the door follows.
+const runtimeVersion = "1.18.12"
 
 // sidecarStatus is the answer to GET /v1.0/metadata.
 type sidecarStatus struct {
@@ -157,38 +152,3 @@ func (s *sidecarStatus) asProto() *runtimepb.GetMetadataResponse {
 
 // validText keeps one bad byte from failing every gRPC call for the status.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
-
-// labels is the extended metadata that callers attach to the sidecar.
-type labels struct {
-	mu     sync.Mutex
-	values map[string]string
-	bytes  int
-}
-
-func (l *labels) set(key, value string) *apiError {
-	if key, value = validText(key), validText(value); key == "" {
-		return nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	size := l.bytes + len(key) + len(value)
-	if old, ok := l.values[key]; ok {
-		size -= len(key) + len(old)
-	}
-	if size > maxLabelBytes {
-		return faultMalformed.because("extended metadata would be larger than 1 MiB")
-	}
-	if l.values == nil {
-		l.values = make(map[string]string)
-	}
-	l.values[key], l.bytes = value, size
-	return nil
-}
-
-func (l *labels) clone() map[string]string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	values := make(map[string]string, len(l.values))
-	maps.Copy(values, l.values)
-	return values
-}

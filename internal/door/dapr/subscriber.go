@@ -291,13 +291,3 @@ func (s *subscriber) report(subs []*subscription, problems map[string]string) {
 	}
 	s.state.Store(&subscriberState{subscriptions: subs, problems: problems})
 }
-
-// sleep waits for d, and reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}

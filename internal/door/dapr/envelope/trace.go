@@ -57,9 +57,14 @@ func isParent(text string) bool {
 	return text[3:35] != NoParent[3:35] && text[36:52] != NoParent[36:52]
 }
 
-// NewParent starts a sampled trace.
-func NewParent() string {
-	return fmt.Sprintf("00-%016x%016x-%016x-01", rand.Uint64(), rand.Uint64()|1, rand.Uint64()|1)
+// NewParent starts a trace. One that is not sampled still has ids, by which apps
+// relate their logs.
+func NewParent(sampled bool) string {
+	flags := 0
+	if sampled {
+		flags = 1
+	}
+	return fmt.Sprintf("00-%016x%016x-%016x-%02x", rand.Uint64(), rand.Uint64()|1, rand.Uint64()|1, flags)
 }
 
 // ParentToBinary converts a checked traceparent. The binary form is a version,
