@@ -1,4 +1,4 @@
-package dapr
+package dapr_test
 
 import (
 	"regexp"
