@@ -55,7 +55,11 @@ func (s server) mqadmin(t *testing.T, command string) string {
 	// The tool waits a fixed 5 s for an answer, which a busy machine can take.
 	eventually(t, "mqadmin has an answer", func() bool {
 		output, err = s.java(bounded(t), t, "java/v5", args...).CombinedOutput()
-		return !strings.Contains(string(output), "RemotingTimeoutException")
+		timedOut := strings.Contains(string(output), "RemotingTimeoutException")
+		if timedOut {
+			t.Logf("mqadmin %s: %s", command, output)
+		}
+		return !timedOut
 	})
 	// The tool reports failure only by a stack trace.
 	if err != nil || strings.Contains(string(output), "\tat ") {

@@ -23,6 +23,13 @@ import org.junit.jupiter.api.parallel.Isolated;
 /** Runs mqadmin's main method, many times in one JVM, and reads what it prints. */
 @Isolated
 class MqadminTest extends RemotingScenario {
+    private static final class Tool extends MQAdminStartup {
+        static void run(String[] args) {
+            SUB_COMMANDS.clear(); // Some can run only once.
+            main(args);
+        }
+    }
+
     private String mqadmin(String command) {
         PrintStream out = System.out;
         PrintStream err = System.err;
@@ -30,7 +37,7 @@ class MqadminTest extends RemotingScenario {
         try (PrintStream capture = new PrintStream(printed, true, UTF_8)) {
             System.setOut(capture);
             System.setErr(capture);
-            MQAdminStartup.main(expand(command).split(" "));
+            Tool.run(expand(command).split(" "));
         } finally {
             System.setOut(out);
             System.setErr(err);
