@@ -117,6 +117,7 @@ func (c *conn) watch(parent context.Context) (ctx context.Context, stop func()) 
 	})
 	return ctx, func() {
 		if cancel(); !watcher.Stop() {
+			_ = c.SetReadDeadline(time.Unix(1, 0)) // or the answer would wait out the interval
 			<-done
 		}
 	}

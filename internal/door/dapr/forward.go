@@ -72,7 +72,7 @@ func (f *forwarder) forwardHTTP(ctx *fasthttp.RequestCtx, target *url.URL, maxBo
 	if err := readBody(ctx, &body, maxBodyBytes); err != nil {
 		return faultMalformed.because("%v", err)
 	}
-	request, err := http.NewRequestWithContext(f.calls, string(ctx.Method()), "http://"+f.address, &body)
+	request, err := http.NewRequest(string(ctx.Method()), "http://"+f.address, &body)
 	if err != nil {
 		return faultMalformed.because("%v", err)
 	}
@@ -84,7 +84,7 @@ func (f *forwarder) forwardHTTP(ctx *fasthttp.RequestCtx, target *url.URL, maxBo
 		}
 	}
 
-	response, err := f.http.RoundTrip(request) //nolint:bodyclose // fasthttp closes it
+	response, err := f.roundTrip(request, ctx.Conn().(*conn)) //nolint:bodyclose // fasthttp closes it
 	if err != nil {
 		return faultForward.because("cannot forward the call to daprd at %s: %v", f.address, err)
 	}
@@ -97,14 +97,35 @@ func (f *forwarder) forwardHTTP(ctx *fasthttp.RequestCtx, target *url.URL, maxBo
 		}
 	}
 	ctx.Response.ImmediateHeaderFlush = response.ContentLength < 0
-	ctx.SetBodyStream(&patientBody{response.Body, ctx.Conn()}, int(response.ContentLength))
+	ctx.SetBodyStream(response.Body, int(response.ContentLength))
 	return nil
+}
+
+// roundTrip gives up if the caller hangs up before daprd answers.
+func (f *forwarder) roundTrip(request *http.Request, caller *conn) (*http.Response, error) {
+	call := newPhase(f.calls)
+	present, stopWatching := caller.watch(call)
+	defer stopWatching()
+	defer context.AfterFunc(present, call.end)()
+	response, err := f.http.RoundTrip(request.WithContext(call))
+	if err != nil {
+		call.end()
+		return nil, err
+	}
+	response.Body = &patientBody{response.Body, caller, call}
+	return response, nil
 }
 
 // A patientBody is an answer that may go on for as long as the caller reads it.
 type patientBody struct {
 	io.ReadCloser
 	caller net.Conn
+	call   phase
+}
+
+func (b *patientBody) Close() error {
+	defer b.call.end()
+	return b.ReadCloser.Close()
 }
 
 func (b *patientBody) Read(p []byte) (int, error) {

@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -146,4 +147,23 @@ func TestForwardingIsNoWayRoundTheAPILists(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestForwardedCallEndsWhenTheCallerLeaves(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	ended := make(chan struct{})
+	daprd := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		leave()
+		<-r.Context().Done()
+		close(ended)
+	}))
+	t.Cleanup(daprd.Close)
+	c := noApp()
+	c.ForwardHTTP = daprd.Listener.Addr().String()
+	s := startSidecar(t, c)
+	request, _ := http.NewRequestWithContext(ctx, "GET", "http://"+s.address+"/v1.0/invoke/bank/method/slow", nil)
+	if _, err := s.client.Do(request); err == nil { //nolint:bodyclose // there is none
+		t.Fatal("the call was answered")
+	}
+	receive(t, ended)
 }

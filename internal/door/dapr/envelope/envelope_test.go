@@ -167,12 +167,18 @@ func checkUnpack(t *testing.T, a *Attributes, data []byte) {
 
 func FuzzIsJSON(f *testing.F) {
 	f.Add([]byte(` {"a":[-0.5e+7,true,false,null,{}],"\u00e9\n":[]} `))
+	f.Add([]byte(`[",", [1,2]]`))
+	f.Add([]byte(` [ {} , 1 , "" ]`))
 	for _, depth := range []int{maxDepth, maxDepth + 1} {
 		f.Add([]byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if got := isJSON(text); got != json.Valid(text) {
 			t.Fatalf("%.100q: %v", text, got)
+		}
+		var values []json.RawMessage
+		if got := IsLongerArray(text, 2); json.Unmarshal(text, &values) == nil && got != (len(values) > 2) {
+			t.Fatalf("%.100q is longer than 2: %v", text, got)
 		}
 	})
 }
