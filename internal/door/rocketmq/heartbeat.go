@@ -113,24 +113,11 @@ func (c *conn) heartbeat(cmd *remoting.Command) error {
 		producers = append(producers, c.newMember(cmd, producer.Group))
 	}
 	m := c.server.model
-	if err := cmp.Or(c.renew(m.Consumers, cmd, body.ClientID, consumers), c.renew(m.Producers, cmd, body.ClientID, producers), refused); err != nil {
+	if err := cmp.Or(m.Consumers.Renew(c, body.ClientID, consumers), m.Producers.Renew(c, body.ClientID, producers), refused); err != nil {
 		return err
 	}
 	c.answer(cmd.Header, nil)
 	return nil
-}
-
-// renew takes a client out of the groups that its heartbeat leaves out, unless it is Java's. That one
-// unregisters instead, and its threads may send a heartbeat after a newer one.
-func (c *conn) renew(registry *model.Members, cmd *remoting.Command, clientID string, members []*model.Member) (err error) {
-	if string(cmd.Language) != "JAVA" {
-		return registry.Renew(c, clientID, members)
-	}
-	for _, m := range members {
-		m.ClientID = clientID
-		err = cmp.Or(err, registry.Join(m))
-	}
-	return err
 }
 
 func checkClientID(id string) error {

@@ -51,20 +51,6 @@ func TestMembersHearOfEveryChange(t *testing.T) {
 	expectNotice(`"a"`)
 }
 
-func TestLateHeartbeatFromJavaEndsNoMembership(t *testing.T) {
-	c := start(t).dial()
-	c.join("a")
-	c.Serialization = remoting.Binary
-	late := c.Request(remoting.HeartBeat, nil, `{"clientID":"a","consumerDataSet":[{"groupName":"H"}]}`)
-	const languageByte, java = 10, 0
-	late[languageByte] = java
-	c.Write(late)
-	c.Receive().Expect(t, remoting.Success)
-	for _, group := range []string{"G", "H"} {
-		expectEqual(t, "members of "+group, c.Call(remoting.GetConsumerListByGroup, fields{"consumerGroup": group}, "").Body, `{"consumerIdList":["a"]}`)
-	}
-}
-
 func TestRefusedHeartbeats(t *testing.T) {
 	c := start(t).dial()
 	for body, remark := range map[string]string{
