@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 1m
-MODULES := . bench
+MODULES := . bench interop/dapr/go
 
 .PHONY: build test race lint fuzz cross bench interop
 
@@ -39,3 +39,5 @@ bench:
 
 interop:
 	$(MAKE) -C interop
+	$(MAKE) -C interop/rocketmq
+	$(MAKE) -C interop/dapr
