@@ -58,6 +58,7 @@ func Parse(path string, text []byte) ([]Node, error) {
 		text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
 	}
 	var documents []Node
+	var aliases expansion
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
@@ -65,6 +66,9 @@ func Parse(path string, text []byte) ([]Node, error) {
 			return documents, nil
 		case err != nil:
 			return nil, syntaxError(path, text, err)
+		}
+		if alias := aliases.firstTooMany(&document); alias != nil {
+			return nil, Position{File: path, Line: alias.Line}.Errorf("aliases repeat more than %d MiB by here, or form a loop", maxRepeatedBytes>>20)
 		}
 		root := Node{at: Position{File: path}, mistake: new(error)}
 		if root = root.child(document.Content[0], document.Content[0].Line, ""); root.Exists() {

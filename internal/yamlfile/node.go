@@ -9,8 +9,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxMerges bounds the mappings that << pulls into one, which may form a loop.
-const maxMerges = 64
+const (
+	// maxMerges bounds the mappings that << pulls into one.
+	maxMerges = 64
+	// maxNameRunes is where a key is cut in a Position, of which each value below it has a copy.
+	maxNameRunes = 100
+)
 
 // A Node is a value in a document, or the place of one that is absent.
 type Node struct {
@@ -52,6 +56,9 @@ func (n Node) child(value *yaml.Node, line int, field string) Node {
 }
 
 func (n Node) path(name string) string {
+	if len(name) > maxNameRunes {
+		name = fmt.Sprintf("%.*s", maxNameRunes, name)
+	}
 	if n.at.Field == "" {
 		return name
 	}
