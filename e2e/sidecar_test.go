@@ -199,6 +199,7 @@ func TestLocalBrokerStandsInWhileServeIsAway(t *testing.T) {
 	serve(t, "--data", data).expectPublish("pubsub", "orders", "after", http.StatusNoContent)
 	app.await("after")
 	run(t, "", binarytest.ServeArgs("--data", data)...).ExpectFailure(t, 1, "locked by another process")
+	s.dismiss() // Otherwise it would start a broker in a folder that is being removed.
 }
 
 func TestBinaryNamedDaprdTakesItsFlags(t *testing.T) {

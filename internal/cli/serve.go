@@ -6,21 +6,16 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/netip"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"example.com/tribus/internal/config"
-	"example.com/tribus/internal/localbroker"
 	"example.com/tribus/internal/server"
-	"example.com/tribus/internal/store/disk"
 )
 
 func serveCommand() *cobra.Command {
@@ -117,37 +112,6 @@ serving:
 	return err
 }
 
-// startServer also returns, for a broker that sidecars started, a channel that says
-// when to make way for another. If such a one is not needed, all results are nil.
-func startServer(running context.Context, settings *config.Config, logger *slog.Logger) (s *server.Server, wanted <-chan struct{}, err error) {
-	start := func() (err error) {
-		s, err = server.Start(settings, server.Options{Logger: logger, Version: version()})
-		return err
-	}
-	if !settings.OnDemand {
-		err = localbroker.Displace(settings.DataDir, start)
-	} else if wanted, err = localbroker.StandIn(running, settings.DataDir); err == nil {
-		if err = start(); errors.Is(err, disk.ErrLocked) {
-			return nil, nil, nil
-		}
-	}
-	return s, wanted, err
-}
-
-// announce lets sidecars find the server, until withdraw is called.
-func announce(s *server.Server, dir string, logger *slog.Logger) (withdraw func()) {
-	admin, err := netip.ParseAddrPort(addressesOf(s)[server.EndpointAdmin])
-	if err != nil { // That port is closed.
-		return func() {}
-	}
-	announcement, err := localbroker.Announce(dir, admin)
-	if err != nil { // On a full disk the broker must still start, so that space can be freed.
-		logger.Warn("sidecars will not find this broker without --broker", "error", err)
-		return func() {}
-	}
-	return func() { announcement.Close() }
-}
-
 // addressesOf returns where the server listens, by the endpoint's name.
 func addressesOf(s *server.Server) map[string]string {
 	addresses := make(map[string]string)
@@ -157,50 +121,4 @@ func addressesOf(s *server.Server) map[string]string {
 		}
 	}
 	return addresses
-}
-
-// untilSignal calls run with a context that the next signal ends, and reports
-// whether one did.
-func untilSignal(signals <-chan os.Signal, run func(context.Context)) bool {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		run(ctx)
-	}()
-	select {
-	case <-signals:
-		cancel()
-		<-done
-		return true
-	case <-done:
-		return false
-	}
-}
-
-func printAddresses(w io.Writer, settings *config.Config, s *server.Server) {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Tribus %s is ready.\n", version())
-	for _, e := range s.Endpoints() {
-		if e.WhyClosed != "" {
-			fmt.Fprintf(table, "  %s\tCLOSED: %s\n", e.Title, e.WhyClosed)
-		} else {
-			fmt.Fprintf(table, "  %s\t%s\n", e.Title, e.Address)
-		}
-	}
-	if app := settings.App; app.Port.Number != 0 {
-		fmt.Fprintf(table, "  Dapr app\t%s, on port %d\n", printable(app.ID), app.Port.Number)
-	}
-	if s.Sidecar() != nil && len(settings.App.ResourcePaths) > 0 {
-		for _, b := range s.Sidecar().Backings() {
-			fmt.Fprintf(table, "  Dapr component\t%s\n", printable(b))
-		}
-	}
-	dir, err := filepath.Abs(settings.DataDir)
-	if err != nil {
-		dir = settings.DataDir
-	}
-	fmt.Fprintf(table, "  Data\t%s\n", printable(dir))
-	_ = table.Flush() // The server is of use without its banner.
 }

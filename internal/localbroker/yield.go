@@ -20,6 +20,8 @@ const (
 	wantedName  = "WANTED.lock"
 
 	yieldInterval = 200 * time.Millisecond
+	// claimTimeout covers the moment for which a sidecar has the folder in openLog.
+	claimTimeout = 3 * time.Second
 )
 
 // StandIn marks this process as a broker that sidecars started, for as long as ctx
@@ -42,28 +44,35 @@ func StandIn(ctx context.Context, dir string) (wanted <-chan struct{}, err error
 	return yield, nil
 }
 
-// Displace calls open, which claims dir. If a stand-in has the folder, it waits
-// for that to make way, and calls open again.
+// Displace calls open, which claims dir. While the folder is taken by a stand-in,
+// or by a sidecar that is about to start one, it asks for it and calls open again.
 func Displace(dir string, open func() error) error {
-	err := open()
-	standIn := filepath.Join(dir, standInName)
-	if _, statErr := os.Stat(standIn); !errors.Is(err, disk.ErrLocked) || statErr != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
-	defer cancel()
 	want := flock.New(filepath.Join(dir, wantedName))
 	defer want.Close()
-	if locked, _ := want.TryLockContext(ctx, pollInterval); !locked {
-		return err
+	start := time.Now()
+	for lastStandIn := start; ; time.Sleep(yieldInterval) {
+		err := open()
+		if !errors.Is(err, disk.ErrLocked) {
+			return err
+		}
+		// A stand-in has its mark for longer than its announcement, at both ends.
+		before, announced, after := hasStandIn(dir), Find(dir) != "", hasStandIn(dir)
+		if before || after {
+			lastStandIn = time.Now()
+			_, _ = want.TryLock() // The next round tries again.
+		} else if announced {
+			return err
+		}
+		if time.Since(lastStandIn) > claimTimeout || time.Since(start) > startTimeout {
+			return err
+		}
 	}
-	// The pause also lets a sidecar end its brief claim, and its stand-in take the mark.
-	for hasStandIn := true; hasStandIn && errors.Is(err, disk.ErrLocked) && ctx.Err() == nil; err = open() {
-		time.Sleep(yieldInterval)
-		mark := flock.New(standIn)
-		free, _ := mark.TryLock()
-		mark.Close()
-		hasStandIn = !free
-	}
-	return err
+}
+
+// hasStandIn creates nothing, since the folder may not be set up yet.
+func hasStandIn(dir string) bool {
+	mark := flock.New(filepath.Join(dir, standInName), flock.SetFlag(os.O_RDWR))
+	defer mark.Close()
+	free, err := mark.TryLock()
+	return err == nil && !free
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"math"
 	"sync"
 	"time"
 )
@@ -20,7 +21,7 @@ type attendance struct {
 	present int
 }
 
-func newAttendance() *attendance { return &attendance{deserted: time.NewTimer(firstArrivalWait)} }
+func newAttendance() *attendance { return &attendance{deserted: time.NewTimer(math.MaxInt64)} }
 
 func (a *attendance) arrive() {
 	a.mu.Lock()
@@ -37,5 +38,14 @@ func (a *attendance) leave() {
 	}
 }
 
-// Deserted yields once no sidecar has been connected for a few seconds.
-func (s *Server) Deserted() <-chan time.Time { return s.sidecars.deserted.C }
+// Deserted yields once no sidecar has been connected for a few seconds. The wait
+// for the first starts with this call, since none could connect during recovery.
+func (s *Server) Deserted() <-chan time.Time {
+	a := s.sidecars
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.present == 0 {
+		a.deserted.Reset(firstArrivalWait)
+	}
+	return a.deserted.C
+}
