@@ -69,10 +69,17 @@ func (s *Sidecar) connect(ctx context.Context, set *resource.Set) ([]*component,
 			return next, err
 		}
 	}
+	// ignoreErrors lets the app start without a component. It does not let a mistake
+	// take away one that works.
+	for _, note := range set.Skipped {
+		if note.Failed && named(s.components, note.Name) != nil {
+			return next, note.At.Errorf("component %q is in use: %s", note.Name, note.Reason)
+		}
+	}
 	// An app that has other brokers does not start a local one just for this. A
 	// "pubsub" that is out of the app's scope must stay out of its reach.
 	wantsBuiltIn := s.usesBroker || s.opts.Broker.Chosen() || len(set.PubSubNames) == 0
-	if wantsBuiltIn && !slices.Contains(set.PubSubNames, builtInName) {
+	if wantsBuiltIn && !s.builtInReplaced && !slices.Contains(set.PubSubNames, builtInName) {
 		err := add(resource.Component{Name: builtInName, Type: typeTribus, Version: "v1", InitTimeout: resource.DefaultInitTimeout})
 		return next, err
 	}

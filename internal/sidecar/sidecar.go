@@ -12,7 +12,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -56,6 +55,9 @@ type Sidecar struct {
 	usesBroker bool // a component is, or has been, backed by opts.Broker
 	hotReload  bool
 	skipped    []resource.Skipped
+	// builtInReplaced is set once the resources have defined a "pubsub". If its file
+	// then goes missing, its messages must not go to another broker, free of its scopes.
+	builtInReplaced bool
 }
 
 // Open reads the app's resources and connects its components. Shutdown must
@@ -89,22 +91,31 @@ func Open(ctx context.Context, app config.App, opts Options) (*Sidecar, error) {
 
 func (s *Sidecar) follow(ctx context.Context, watcher *resource.Watcher) {
 	defer watcher.Close()
-	for watcher.Wait(ctx) == nil {
+	for failure := ""; watcher.Wait(ctx) == nil; {
 		s.mu.Lock()
 		wanted := s.hotReload
 		s.mu.Unlock()
 		if wanted {
-			s.Reload(ctx)
+			failure = s.reload(ctx, failure)
 		}
 	}
 }
 
 // Reload reads the files again, even if the Configuration turns HotReload off,
 // and logs what comes of it. It must not be called during or after Shutdown.
-func (s *Sidecar) Reload(ctx context.Context) {
-	if err := s.load(ctx); err != nil && ctx.Err() == nil {
+func (s *Sidecar) Reload(ctx context.Context) { s.reload(ctx, "") }
+
+// reload returns why it failed, or "". It does not log the known failure again: in
+// a log that lies among the resources, each line would cause the next reload.
+func (s *Sidecar) reload(ctx context.Context, known string) (failure string) {
+	err := s.load(ctx)
+	if err == nil || ctx.Err() != nil {
+		return ""
+	}
+	if err.Error() != known {
 		s.logger.Error("could not reload the resources, so nothing has changed", "error", err)
 	}
+	return err.Error()
 }
 
 func (s *Sidecar) load(ctx context.Context) error {
@@ -133,6 +144,7 @@ func (s *Sidecar) load(ctx context.Context) error {
 		s.logger.Warn("closed a component without waiting for its handlers", "error", err)
 	}
 	s.components, s.hotReload = next, configuration.HotReload
+	s.builtInReplaced = s.builtInReplaced || slices.Contains(set.PubSubNames, builtInName)
 	return nil
 }
 
@@ -157,60 +169,6 @@ func read(settings config.App, opts Options) (resource.Configuration, *resource.
 		return configuration, nil, err
 	}
 	return configuration, set, dapr.Check(set.Subscriptions, set.Resiliency)
-}
-
-// orphans are the subscriptions that wait for a component.
-func orphans(subscriptions []resource.Subscription, components []*component) []resource.Skipped {
-	var notes []resource.Skipped
-	for _, sub := range subscriptions {
-		if named(components, sub.PubSub) == nil {
-			reason := fmt.Sprintf("the app has no pub/sub component %q", sub.PubSub)
-			notes = append(notes, resource.Skipped{Kind: "Subscription", Name: sub.Name, Reason: reason, Suspect: true, At: sub.At})
-		}
-	}
-	return notes
-}
-
-// report logs what differs from the last load.
-func (s *Sidecar) report(next []*component, skipped []resource.Skipped) {
-	for _, c := range without(next, s.components) {
-		s.logger.Info("component loaded", "name", c.Name, "type", c.Type, "backed-by", c.backing)
-	}
-	for _, c := range s.components {
-		if named(next, c.Name) == nil {
-			s.logger.Info("component removed", "name", c.Name)
-		}
-	}
-	for _, note := range skipped {
-		if slices.Contains(s.skipped, note) {
-			continue
-		}
-		level, what := slog.LevelInfo, []any{"kind", note.Kind, "name", note.Name}
-		if note.Suspect {
-			level = slog.LevelWarn
-		}
-		if note.Type != "" {
-			what = append(what, "type", note.Type)
-		}
-		s.logger.Log(context.Background(), level, "skipped", append(what, "reason", note.Reason, "at", note.At.String())...)
-	}
-	s.skipped = skipped
-}
-
-// Backings says in words what became of each component, the skipped ones last.
-func (s *Sidecar) Backings() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var list []string
-	for _, c := range s.components {
-		list = append(list, fmt.Sprintf("%s (%s) is backed by %s", c.Name, c.Type, c.backing))
-	}
-	for _, note := range s.skipped {
-		if note.Type != "" {
-			list = append(list, fmt.Sprintf("%s (%s) is skipped: %s", note.Name, note.Type, note.Reason))
-		}
-	}
-	return list
 }
 
 // Shutdown stops the door as [dapr.Server.Shutdown] does, and closes the

@@ -82,7 +82,7 @@ type Component struct {
 
 // Failed describes a component that is left out for err, as IgnoreErrors allows.
 func (c Component) Failed(err error) Skipped {
-	return Skipped{Kind: "Component", Name: c.Name, Type: c.Type, Reason: "it has ignoreErrors, and failed: " + err.Error(), Suspect: true, At: c.At}
+	return Skipped{Kind: "Component", Name: c.Name, Type: c.Type, Reason: "it has ignoreErrors, and failed: " + err.Error(), Suspect: true, Failed: true, At: c.At}
 }
 
 // Access says which topics of a component the app may use. In each list, nil
@@ -160,7 +160,9 @@ type Skipped struct {
 	Reason string
 	// Suspect marks what was probably meant to have an effect.
 	Suspect bool
-	At      Position
+	// Failed marks a component that only its ignoreErrors kept from being an error.
+	Failed bool
+	At     Position
 }
 
 // Position is a place in a YAML file. Its Errorf blames that place.

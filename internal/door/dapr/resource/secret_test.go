@@ -49,3 +49,10 @@ func TestSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestMalformedScopesDoNotQuoteASecret(t *testing.T) {
+	_, err := load(t, shop(map[string]string{"PASSWORD": "hunter2"}), withEntries("{name: publishingScopes, envRef: PASSWORD}", ""))
+	if message := fmt.Sprint(err); !strings.Contains(message, "app=topic,topic") || strings.Contains(message, "hunter2") {
+		t.Errorf("got error %v", err)
+	}
+}
