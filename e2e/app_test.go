@@ -43,6 +43,14 @@ func playApp(role string, args []string) int {
 		child := exec.Command(command[0], command[1:]...)
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr
 		_ = child.Run()
+	case "holds": // a request to args[0] for as long as it lives
+		signal.Reset()
+		_, _ = http.Get(args[0]) //nolint:bodyclose // No answer comes.
+	case "lingers": // when asked to stop, until args[0] answers, and then publishes
+		fmt.Println("lingering")
+		<-asked
+		_, _ = http.Get(args[0]) //nolint:bodyclose // The process is about to end.
+		return appPublishes(args[1], "farewells", "bye")
 	case "stays":
 		for fmt.Println("staying"); ; fmt.Println("asked to stop") {
 			<-asked

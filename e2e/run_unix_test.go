@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/tribus/internal/binarytest"
 )
@@ -95,6 +96,46 @@ func TestSecondInterruptKillsTheApp(t *testing.T) {
 		return strings.Contains(p.Stdout.String(), `Killed app "shop"`)
 	})
 	p.Wait()
+}
+
+func TestAppsEndWhenRunIsKilled(t *testing.T) {
+	t.Parallel()
+	started, ended := make(chan struct{}), make(chan struct{})
+	held := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		close(started)
+		select {
+		case <-r.Context().Done():
+			close(ended)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(held.Close)
+	resources := resourcesFolder(t, componentYAML("own", "pubsub.in-memory"))
+	p := spawn(t, append([]string{"run", "-a", "shop", "--resources-path", resources, "--"}, appCommand("wraps", "holds", held.URL)...)...)
+	receive(t, "the app's start", started)
+	p.Kill()
+	receive(t, "the app's end", ended)
+}
+
+func TestRunWaitsForAnAppWhoseOutputIsRedirected(t *testing.T) {
+	t.Parallel()
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		time.Sleep(300 * time.Millisecond) // The app's work. The test passes however long it takes.
+	}))
+	t.Cleanup(slow.Close)
+	log := filepath.Join(t.TempDir(), "app.log")
+	logged := func(text string) bool {
+		content, _ := os.ReadFile(log)
+		return strings.Contains(string(content), text)
+	}
+	resources := resourcesFolder(t, componentYAML("own", "pubsub.in-memory"))
+	p := spawn(t, append([]string{"run", "-a", "shop", "--resources-path", resources, "--", "sh", "-c", `exec >"$0" 2>&1; "$@"; exit`, log},
+		appCommand("lingers", slow.URL, "own")...)...)
+	binarytest.Eventually(t, "the app has started", func() bool { return logged("lingering") })
+	must(t, p.Cmd.Process.Signal(os.Interrupt))
+	if outcome := p.Wait(); !logged("published bye 204") {
+		t.Errorf("run ended before its app: %+v", outcome)
+	}
 }
 
 func expectInOrder(t *testing.T, output string, parts ...string) {

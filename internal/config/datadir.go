@@ -6,11 +6,14 @@ import (
 	"runtime"
 )
 
+// DataVariable is the environment variable that names the data folder.
+const DataVariable = "TRIBUS_DATA"
+
 // defaultDataDir returns this user's folder for application data, or "" if the
 // environment names none. os.UserConfigDir is no substitute: it roams between
 // machines on Windows, and is often kept in version control on Linux.
 func defaultDataDir() string {
-	if dir := os.Getenv("TRIBUS_DATA"); dir != "" {
+	if dir := os.Getenv(DataVariable); dir != "" {
 		return dir
 	}
 	variable, underHome := "XDG_DATA_HOME", ".local/share"

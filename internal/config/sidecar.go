@@ -127,6 +127,8 @@ func ApplyEnv(flags *pflag.FlagSet, getenv func(name string) string) error {
 	switch {
 	case flags.Changed("data") && flags.Changed("broker"):
 		return errors.New("--broker and --data name different brokers: give one of them")
+	case flags.Changed("broker") && flags.Lookup("broker").Value.String() == "":
+		return errors.New("--broker is empty: give HOST:PORT, or leave the flag out for the local broker")
 	case flags.Changed("data"):
 		names = names[1:]
 	}

@@ -88,3 +88,10 @@ func TestResourcePathsInAFileStartAtItsFolder(t *testing.T) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
+
+// As in --broker "$BROKER", with the variable not set.
+func TestEmptyBrokerIsNotTakenForTheLocalOne(t *testing.T) {
+	if _, err := loadSidecar("--broker=", nil); err == nil || !strings.Contains(err.Error(), "--broker is empty") {
+		t.Errorf("got %v", err)
+	}
+}

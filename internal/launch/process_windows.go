@@ -15,6 +15,9 @@ func ownGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 }
 
+// guardGroup does nothing here: an app outlives a launcher that is killed.
+func guardGroup(*os.Process) (release func()) { return func() {} }
+
 // askGroupToExit sends Ctrl-Break, since a new group ignores Ctrl-C. If that
 // fails, killGroup follows.
 func askGroupToExit(leader *os.Process) {

@@ -102,8 +102,8 @@ func readApp(own, common yamlfile.Node, base string) *App {
 	app.Dir = cmp.Or(readPath(own.Field("appDirPath"), base), base)
 	app.Command = own.Field("command").Texts()
 	app.Env = make(map[string]string)
-	maps.Copy(app.Env, common.Field("env").TextMap())
-	maps.Copy(app.Env, own.Field("env").TextMap())
+	maps.Copy(app.Env, readEnv(common.Field("env"), base))
+	maps.Copy(app.Env, readEnv(own.Field("env"), app.Dir))
 	app.RuntimePath = cmp.Or(readPath(own.Field("runtimePath"), app.Dir), readPath(common.Field("runtimePath"), base))
 	app.appLog, app.sidecarLog = readDestination(shared("appLogDestination")), readDestination(shared("daprdLogDestination"))
 	for _, field := range slices.Sorted(maps.Keys(ownFlags)) {
@@ -142,6 +142,19 @@ func (a *App) setFlag(name string, value yamlfile.Node) {
 			value.Fail("invalid value %q: %w", text, err)
 		}
 	}
+}
+
+// readEnv makes the data folder absolute, as it does the file's other paths.
+// Otherwise the place from which the file is run would choose the messages.
+func readEnv(value yamlfile.Node, dir string) map[string]string {
+	env := value.TextMap()
+	if data := env[config.DataVariable]; data != "" {
+		var err error
+		if env[config.DataVariable], err = config.Locate(data, dir); err != nil {
+			value.Field(config.DataVariable).Fail("%w", err)
+		}
+	}
+	return env
 }
 
 // readPath returns the absolute path of something that exists, or "" if none is given.
