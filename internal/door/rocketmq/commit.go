@@ -35,7 +35,7 @@ type awaitedRequest struct {
 	header     remoting.Header
 	first, end int
 	send       sendReceipt // zero for any other request
-	refused    error       // a refused send keeps its place among the answers
+	refused    error       // answered in its turn, after any commands that it added
 }
 
 // await has r answered from the commands added since r.first.
@@ -78,10 +78,13 @@ func (cs *committer) current() *commit {
 func (cs *committer) add(request remoting.Header, build func(*broker.Batch) error) error {
 	cm := cs.current()
 	first := cm.batch.Len()
-	if err := build(cm.batch); err != nil {
+	err := build(cm.batch)
+	if err != nil && cm.batch.Len() == first {
 		return err
+	} else if err != nil {
+		cs.conn.warn(request.Code, err)
 	}
-	cm.await(awaitedRequest{header: request, first: first})
+	cm.await(awaitedRequest{header: request, first: first, refused: err})
 	return nil
 }
 
@@ -125,7 +128,7 @@ func (cs *committer) finish(cm *commit) {
 }
 
 func (cm *commit) appendAnswer(r *awaitedRequest, results []broker.Result, storeHost netip.AddrPort) {
-	switch err := cmp.Or(r.refused, failure(results)); {
+	switch err := cmp.Or(r.refused, r.failure(results)); {
 	case r.header.IsOneWay():
 	case err != nil:
 		cm.answers = appendError(cm.answers, r.header, err)
@@ -138,7 +141,7 @@ func (cm *commit) appendAnswer(r *awaitedRequest, results []broker.Result, store
 
 // failure returns the first error among one request's results. A topic's own
 // limits can refuse a part of a batch, and the sender must learn of the rest.
-func failure(results []broker.Result) (err error) {
+func (r *awaitedRequest) failure(results []broker.Result) (err error) {
 	stored := 0
 	for i := range results {
 		if results[i].Err == nil {
@@ -146,7 +149,7 @@ func failure(results []broker.Result) (err error) {
 		}
 		err = cmp.Or(err, results[i].Err)
 	}
-	if err != nil && stored > 0 {
+	if err != nil && stored > 0 && r.send.topic != nil {
 		return model.Refuse(remoting.MessageIllegal, "only %d of the batch's %d messages were stored: %v", stored, len(results), err)
 	}
 	return err

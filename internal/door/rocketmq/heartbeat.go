@@ -1,10 +1,8 @@
 package rocketmq
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"example.com/tribus/internal/door/rocketmq/model"
@@ -39,28 +37,6 @@ type enumName string
 func (e *enumName) UnmarshalJSON(text []byte) error {
 	_ = json.Unmarshal(text, (*string)(e))
 	return nil
-}
-
-type subscriptionData struct {
-	Topic          string   `json:"topic"`
-	Expression     string   `json:"subString"`
-	ExpressionType string   `json:"expressionType"`
-	Version        looseInt `json:"subVersion"`
-	ClassFilter    bool     `json:"classFilterMode"`
-}
-
-// looseInt may be in quotes, as clients differ in that.
-type looseInt int64
-
-func (n *looseInt) UnmarshalJSON(text []byte) error {
-	return json.Unmarshal(bytes.Trim(text, `"`), (*int64)(n))
-}
-
-func (d subscriptionData) parse() model.Subscription {
-	if d.ClassFilter {
-		return model.Subscription{Version: int64(d.Version), Err: model.Refuse(remoting.SubscriptionParseFailed, "class filters are not supported")}
-	}
-	return model.NewSubscription(d.ExpressionType, d.Expression, int64(d.Version))
 }
 
 func decodeBody(cmd *remoting.Command, into any) error {
@@ -129,77 +105,4 @@ func checkClientID(id string) error {
 
 func (c *conn) newMember(cmd *remoting.Command, group string) *model.Member {
 	return &model.Member{Peer: c, Group: group, Address: c.bornHost.String(), Language: string(cmd.Language), Version: int(cmd.Version)}
-}
-
-// joinProducers lets the sender of a half message or a request be reached before its first heartbeat,
-// which may be 30 seconds away. If there is no room, that heartbeat is told so.
-func (c *conn) joinProducers(cmd *remoting.Command, group, clientID []byte) {
-	producers := c.server.model.Producers
-	if len(group) > maxProducerGroupBytes || len(clientID) > maxClientIDBytes || producers.Member(c, string(group)) != nil {
-		return
-	}
-	m := c.newMember(cmd, string(group))
-	// A request that is only being sent on names a client that is already known.
-	if m.ClientID = string(clientID); clientID == nil || len(producers.WithClientID(m.ClientID)) > 0 {
-		m.ClientID = m.Address
-	}
-	_ = producers.Join(m)
-}
-
-func (c *conn) unregister(cmd *remoting.Command) error {
-	c.commits.settle() // whoever takes over must find the offsets it left
-	c.server.model.Consumers.Leave(c, string(cmd.Field("consumerGroup")))
-	c.server.model.Producers.Leave(c, string(cmd.Field("producerGroup")))
-	c.answer(cmd.Header, nil)
-	return nil
-}
-
-// checkClientConfig makes a Java consumer with a filter that cannot be served
-// fail when it starts.
-func (c *conn) checkClientConfig(cmd *remoting.Command) error {
-	var body struct {
-		Subscription subscriptionData `json:"subscriptionData"`
-	}
-	if err := decodeBody(cmd, &body); err != nil {
-		return err
-	}
-	if err := body.Subscription.parse().Err; err != nil {
-		return err
-	}
-	c.answer(cmd.Header, nil)
-	return nil
-}
-
-func (c *conn) listMembers(cmd *remoting.Command) error {
-	group, err := groupOf(cmd)
-	if err != nil {
-		return err
-	}
-	ids := c.server.clientIDs(group)
-	if len(ids) == 0 {
-		return model.Refuse(remoting.SystemError, "the group %s has no members", group)
-	}
-	c.answerJSON(cmd.Header, map[string][]string{"consumerIdList": ids})
-	return nil
-}
-
-// clientIDs lists a group's members in order. An id counts once, or a client that has reconnected
-// before its old connection died would be given queues twice and take only one share.
-func (s *Server) clientIDs(group string) (ids []string) {
-	for _, m := range s.model.Consumers.Of(group) {
-		ids = append(ids, m.ClientID)
-	}
-	return slices.Compact(ids)
-}
-
-func groupOf(cmd *remoting.Command) (string, error) {
-	group := string(cmd.Field("consumerGroup"))
-	return group, model.CheckGroupName(group)
-}
-
-// GroupChanged implements model.Peer.
-func (c *conn) GroupChanged(group string) {
-	if c.server.model.Group(group).NotifyChanges {
-		c.Tell(remoting.Packet{Code: remoting.NotifyConsumerIDsChanged, Fields: map[string]string{"consumerGroup": group}})
-	}
 }

@@ -157,3 +157,14 @@ func TestRepeatIsAnsweredAsItsOriginal(t *testing.T) {
 	state := h.broker.Topic("T").State()
 	expectEqual(t, "stored and held", [...]uint64{state.Messages, state.Held}, [...]uint64{2, 1})
 }
+
+func TestRefusedSendBackNamesItsOwnCause(t *testing.T) {
+	h := start(t)
+	_, err := h.broker.CreateTopic(broker.TopicConfig{Name: "%RETRY%G", Queues: 1, MaxMessageBytes: 1})
+	must(t, err)
+	c := h.dial()
+	answer := c.Call(remoting.ConsumerSendMsgBack, fields{"offset": handleOf(t, c.send(nil, "too large")), "group": "G"}, "")
+	if answer.Code == remoting.Success || strings.Contains(answer.Remark, "batch") {
+		t.Errorf("got code %d (%s)", answer.Code, answer.Remark)
+	}
+}

@@ -49,10 +49,8 @@ func (c *conn) addOffset(cmd *remoting.Command, group string, q queue) (added bo
 	}
 	// An offset still on its way could replace the stored one, so this check
 	// comes first.
-	if c.commits.unsettledOffsets.Load() == 0 {
-		if stored, ok := q.committed(group); ok && stored == offset {
-			return false, nil
-		}
+	if c.commits.unsettledOffsets.Load() == 0 && q.Committed(group, q.id) == offset {
+		return false, nil
 	}
 	cm := c.commits.current()
 	cm.batch.CommitOffset(q.Stored, model.GroupName(group), q.id, broker.Offset(offset))
@@ -73,7 +71,11 @@ func (c *conn) queryOffset(cmd *remoting.Command) error {
 	if c.commits.unsettledOffsets.Load() > 0 {
 		c.commits.settle() // clients commit one-way, and then read it back
 	}
-	offset, found := q.committed(group)
+	offset, err := q.ProgressIn(group, q.id)
+	if err != nil {
+		return err
+	}
+	found := offset != model.NoOffset
 	if !found && string(cmd.Field("setZeroIfNotFound")) != "false" {
 		if found, err = q.isYoung(); err != nil {
 			return err
@@ -82,7 +84,7 @@ func (c *conn) queryOffset(cmd *remoting.Command) error {
 	if !found {
 		return model.Refuse(remoting.QueryNotFound, "the group %s has no offset for this queue", group)
 	}
-	c.answerInt(cmd.Header, "offset", offset)
+	c.answerInt(cmd.Header, "offset", max(offset, 0))
 	return nil
 }
 
@@ -110,7 +112,7 @@ func (c *conn) searchOffset(cmd *remoting.Command) error {
 	if upper {
 		at = at.Add(time.Millisecond)
 	}
-	offset, err := q.offsetAt(at)
+	offset, err := q.OffsetAt(q.id, at.UnixNano())
 	if err != nil {
 		return err
 	}

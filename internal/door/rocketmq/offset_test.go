@@ -4,13 +4,10 @@ import (
 	"math"
 	"strconv"
 	"testing"
-	"time"
 
-	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/broker/brokertest"
 	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
-	"example.com/tribus/internal/message"
 	"example.com/tribus/internal/store/disk/simdisk"
 )
 
@@ -107,9 +104,7 @@ func TestUnchangedOffsetIsNotJournaled(t *testing.T) {
 
 func TestNewGroupChoosesItsOwnStartInAnOldQueue(t *testing.T) {
 	h := start(t)
-	batch := h.broker.NewBatch()
-	batch.AppendWith(h.topic("T", 1), 0, &message.Message{Subject: []byte("T")}, &broker.AppendOptions{Time: time.Now().Add(-model.YoungAge).UnixNano()})
-	must(t, batch.Commit())
+	h.storeOld(h.topic("T", 1), 0, "a")
 	h.dial().Call(remoting.QueryConsumerOffset, queueFields(nil), "").Expect(t, remoting.QueryNotFound)
 }
 

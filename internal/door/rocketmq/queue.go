@@ -50,13 +50,7 @@ func (s *Server) queueOf(cmd *remoting.Command) (queue, error) {
 }
 
 // bounds returns the first offset that is stored, and the next to be written.
-func (q queue) bounds() (first, next int64) {
-	if q.Stored == nil {
-		return 0, 0
-	}
-	lo, hi := q.Stored.QueueRange(q.id)
-	return int64(lo), int64(hi)
-}
+func (q queue) bounds() (first, next int64) { return q.QueueRange(q.id) }
 
 // read calls fn for each record from an offset on, until it returns false.
 func (q queue) read(from int64, fn func(*broker.Record) bool) error {
@@ -74,23 +68,6 @@ func (q queue) oldest() (at time.Time, err error) {
 		return false
 	})
 	return at, err
-}
-
-// offsetAt returns the offset of the first message stored at or after a time.
-func (q queue) offsetAt(at time.Time) (int64, error) {
-	if q.Stored == nil {
-		return 0, nil
-	}
-	offset, err := q.Stored.OffsetAt(q.id, at.UnixNano())
-	return int64(offset), err
-}
-
-func (q queue) committed(group string) (int64, bool) {
-	if q.Stored == nil {
-		return 0, false
-	}
-	offset, ok := q.Stored.CommittedOffset(model.GroupName(group), q.id)
-	return int64(offset), ok
 }
 
 // notify calls fn once, when the queue holds the offset.

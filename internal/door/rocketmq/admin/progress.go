@@ -30,7 +30,7 @@ func (s *Server) places(t *model.Topic, group string) ([]place, error) {
 	places := make([]place, len(offsets))
 	for i, offset := range offsets {
 		q := broker.Queue(i)
-		start, end := queueRange(t, q)
+		start, end := t.QueueRange(q)
 		consumed := max(offset, start)
 		last, err := storeMillis(t, q, consumed-1)
 		if err != nil {
@@ -128,7 +128,7 @@ func (s *Server) consumeTimeSpans(_ context.Context, r *request) (remoting.Packe
 	var spans []fastjson
 	for i, at := range places {
 		q := broker.Queue(i)
-		start, _ := queueRange(&t, q)
+		start, _ := t.QueueRange(q)
 		var millis [3]int64
 		for j, offset := range []int64{start, at.End - 1, at.Consumed} {
 			if millis[j], err = storeMillis(&t, q, offset); err != nil {

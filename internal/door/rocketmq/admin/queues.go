@@ -8,19 +8,9 @@ import (
 	"example.com/tribus/internal/door/rocketmq/model"
 )
 
-// These read a topic that may not be stored, and is then empty.
-
-func queueRange(t *model.Topic, q broker.Queue) (start, end int64) {
-	if t.Stored == nil {
-		return 0, 0
-	}
-	first, next := t.Stored.QueueRange(q)
-	return int64(first), int64(next)
-}
-
 // storeMillis returns when the message at an offset was stored, or zero if the queue does not hold it.
 func storeMillis(t *model.Topic, q broker.Queue, offset int64) (millis int64, err error) {
-	if start, end := queueRange(t, q); offset < start || offset >= end {
+	if start, end := t.QueueRange(q); offset < start || offset >= end {
 		return 0, nil
 	}
 	err = t.Stored.ReadQueue(q, broker.Offset(offset), func(r *broker.Record) bool {

@@ -67,11 +67,10 @@ func (s *Server) resetBroadcasters(t *model.Topic, group string, millis int64, o
 
 // offsetAt returns a queue's first offset at or after a time, or its end for a negative time.
 func offsetAt(t *model.Topic, q broker.Queue, millis int64) (int64, error) {
-	if _, end := queueRange(t, q); millis < 0 || end == 0 {
+	if _, end := t.QueueRange(q); millis < 0 || end == 0 {
 		return end, nil
 	}
-	offset, err := t.Stored.OffsetAt(q, nanos(millis))
-	return int64(offset), err
+	return t.OffsetAt(q, nanos(millis))
 }
 
 // offsetsAt moves no queue forward unless it may skip messages.
@@ -97,7 +96,7 @@ func offsetInQueue(t *model.Topic, queue, offset, millis int64) (_ map[broker.Qu
 		return nil, model.Refuse(remoting.InvalidParameter, "the topic %s has %d queues to read, and so no queue %d", t.Name, t.ReadQueues, queue)
 	}
 	q := broker.Queue(queue)
-	if start, end := queueRange(t, q); offset == unset {
+	if start, end := t.QueueRange(q); offset == unset {
 		offset, err = offsetAt(t, q, millis)
 	} else if offset < start || offset > end {
 		err = model.Refuse(remoting.InvalidParameter, "queue %d of %s has offsets %d to %d, not %d", q, t.Name, start, end, offset)

@@ -151,7 +151,7 @@ func (s *Server) topicStats(_ context.Context, r *request) (remoting.Packet, err
 	}
 	var table queueTable
 	for q := range broker.Queue(max(t.ReadQueues, t.WriteQueues)) {
-		start, end := queueRange(&t, q)
+		start, end := t.QueueRange(q)
 		last, err := storeMillis(&t, q, end-1)
 		if err != nil {
 			return remoting.Packet{}, err

@@ -36,6 +36,7 @@ func FuzzAnyRecordCanBeDelivered(f *testing.F) {
 	f.Add(byte(message.NATS), []byte("NATS/1.0\r\nTAGS: \xFF\r\nUNIQ_KEY: \r\n\r\n"), []byte("body"))
 	compressed := message.RocketMQAttributes{SysFlag: 1, BornMillis: 1 << 62}
 	f.Add(byte(message.RocketMQ), message.AppendRocketMQHeader(nil, compressed, []byte("\xC3\x01x\x02")), []byte("x\x9Cdamaged"))
+	f.Add(byte(message.RocketMQ), message.AppendRocketMQHeader(nil, message.RocketMQAttributes{}, []byte("last\x01unclosed")), []byte("body"))
 	f.Fuzz(func(t *testing.T, dialect byte, header, body []byte) {
 		r := &broker.Record{Message: message.Message{Dialect: message.Dialect(dialect % 3), Header: header, Body: body}}
 		m := delivered(nil, r, 1, netip.AddrPort{})

@@ -2,6 +2,7 @@ package grpc
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -177,5 +178,22 @@ func TestShutdownEndsWaitsAndSessions(t *testing.T) {
 		if waited := time.Since(start); waited > time.Second || len(h.model.Consumers.Groups()) > 0 {
 			h.Fatalf("stopped after %v, with the groups %v", waited, h.model.Consumers.Groups())
 		}
+	})
+}
+
+func TestFilterThatThereIsNoRoomForIsNotKept(t *testing.T) {
+	inBubble(t, func(h *harness) {
+		c := h.dial("c")
+		c.open(c.subscribing("*"))
+		var status *pb.Status
+		for i := range 10 {
+			c.topic = &pb.Resource{Name: fmt.Sprint("T", i)}
+			status, _ = c.tryReceive(filtered(pb.FilterType_TAG, strings.Repeat("a", 32<<10)))
+		}
+		h.expect(status, pb.Code_INTERNAL_SERVER_ERROR)
+		if len(h.model.Consumers.Of("G")) != 1 {
+			h.Error("the consumer was put out of its group")
+		}
+		h.expect(call[pb.StatusResponse](c, "Heartbeat", new(pb.EmptyRequest)).Status, pb.Code_OK)
 	})
 }

@@ -2,12 +2,9 @@ package grpc
 
 import (
 	"context"
-	"errors"
 	"hash/crc32"
 	"math"
-	"strconv"
 
-	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/rocketmq/grpc/pb"
 	"example.com/tribus/internal/door/rocketmq/model"
 )
@@ -75,28 +72,6 @@ func (s *Server) prepare(ctx context.Context, messages []*pb.Message) (t model.T
 	}
 	t, err = s.model.Destination(t.Name, 0)
 	return t, prepared, err
-}
-
-func transactionID(half broker.Handle) string { return strconv.FormatInt(int64(half), 10) }
-
-func (s *Server) endTransaction(_ context.Context, r *pb.EndTransactionRequest) error {
-	half, err := strconv.ParseInt(r.TransactionId, 10, 64)
-	if place, found := s.model.Broker.Resolve(broker.Handle(half)); err != nil || !found || !place.Held || place.Topic.Name() != r.Topic.GetName() {
-		return refuse(pb.Code_INVALID_TRANSACTION_ID, "the transaction id %.32q is not one that a send to %.255q returned", r.TransactionId, r.Topic.GetName())
-	}
-	commit := r.Resolution == pb.TransactionResolution_COMMIT
-	if !commit && r.Resolution != pb.TransactionResolution_ROLLBACK {
-		return nil
-	}
-	batch := s.model.Broker.NewBatch()
-	if err = s.model.EndTransaction(batch, broker.Handle(half), r.Topic.GetName(), commit); err == nil {
-		err = batch.Commit()
-	}
-	// A producer and its checker often give the same verdict, and neither has failed.
-	if errors.Is(err, broker.ErrNoMessage) {
-		return nil
-	}
-	return err
 }
 
 func (s *Server) recall(_ context.Context, r *pb.RecallMessageRequest) *pb.RecallMessageResponse {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -182,9 +183,11 @@ func TestFirstVerdictIsFinal(t *testing.T) {
 		yes, no := entries[0].TransactionId, entries[1].TransactionId
 		h.expect(c.end(yes, pb.TransactionResolution_TRANSACTION_RESOLUTION_UNSPECIFIED), pb.Code_OK)
 		c.receive("")
-		for _, status := range []*pb.Status{c.end(yes, commit), c.end(yes, commit), c.end(yes, rollback), c.end(no, rollback), c.end(no, commit)} {
+		for _, status := range []*pb.Status{c.end(yes, commit), c.end(yes, commit), c.end(no, rollback), c.end(no, rollback)} {
 			h.expect(status, pb.Code_OK)
 		}
+		h.expectLate(c.end(yes, rollback), "already committed")
+		h.expectLate(c.end(no, commit), "already rolled back")
 		if got := c.receive("yes")[0].SystemProperties.MessageType; got != pb.MessageType_TRANSACTION {
 			h.Errorf("its type is %v", got)
 		}
@@ -228,5 +231,44 @@ func TestSenderIsAskedAboutATopicThatItDidNotDeclare(t *testing.T) {
 			h.Errorf("asked after %v", waited)
 		}
 		c.receive("a")
+	})
+}
+
+func (h *harness) expectLate(status *pb.Status, why string) {
+	h.Helper()
+	if h.expect(status, pb.Code_INVALID_TRANSACTION_ID); !strings.Contains(status.Message, why) {
+		h.Errorf("the reason is %q, want %q in it", status.Message, why)
+	}
+}
+
+func TestOnlyTheWinnersOfRacingVerdictsAreToldOK(t *testing.T) {
+	verdicts := []pb.TransactionResolution{pb.TransactionResolution_COMMIT, pb.TransactionResolution_ROLLBACK}
+	inBubble(t, func(h *harness) {
+		c := h.dial("c")
+		for range 50 {
+			id := c.send(c.message("a", transactional))[0].TransactionId
+			var accepted [4]bool
+			var racing sync.WaitGroup
+			for i := range accepted {
+				racing.Go(func() { accepted[i] = c.end(id, verdicts[i%2]).Code == pb.Code_OK })
+			}
+			racing.Wait()
+			_, got := c.tryReceive()
+			if committed := len(got) > 0; accepted != [4]bool{committed, !committed, committed, !committed} {
+				h.Fatalf("commits and rollbacks in turn were accepted as %v, and %d messages came", accepted, len(got))
+			} else if committed {
+				c.ack(got...)
+			}
+		}
+	})
+}
+
+func TestVerdictThatCannotBeComparedIsNotConfirmed(t *testing.T) {
+	inBubble(t, func(h *harness) {
+		c := h.dial("c")
+		id := c.send(c.message("a", transactional))[0].TransactionId
+		h.expect(c.end(id, pb.TransactionResolution_ROLLBACK), pb.Code_OK)
+		h = startOn(h.T, h.disk.PowerLoss(1), Options{})
+		h.expectLate(h.dial("c").end(id, pb.TransactionResolution_COMMIT), "no effect")
 	})
 }

@@ -92,6 +92,18 @@ func TestRoutes(t *testing.T) {
 	})
 }
 
+func TestNodeIsGivenABackoffThatItObeys(t *testing.T) {
+	inBubble(t, func(h *harness) {
+		c := h.dial("c")
+		settings := c.subscribing("*")
+		settings.UserAgent.Language = pb.Language_NODE_JS
+		_, s := c.open(settings)
+		if e := s.BackoffPolicy.GetExponentialBackoff(); s.BackoffPolicy.MaxAttempts != 17 || e.GetInitial().AsDuration() != time.Second || e.GetMax().AsDuration() != 2*time.Hour {
+			h.Errorf("it got %v", s.BackoffPolicy)
+		}
+	})
+}
+
 func TestSettingsAndMembership(t *testing.T) {
 	inBubble(t, func(h *harness) {
 		h.putGroup(func(g *model.GroupSettings) { g.Orderly, g.RetryMaxTimes = true, 4 })

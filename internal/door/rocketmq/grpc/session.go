@@ -167,9 +167,14 @@ func (s *session) subscribes(topic string, e *pb.FilterExpression) model.Subscri
 	}
 	subscription = newSubscription(e)
 	if s.self.Group != "" && subscription.Err == nil && (known || len(s.self.Subscriptions) < maxTopicsPerSession) {
-		s.self.Subscriptions = maps.Clone(s.self.Subscriptions)
+		before := s.self.Subscriptions
+		s.self.Subscriptions = maps.Clone(before)
 		s.self.Subscriptions[topic] = subscription
-		subscription.Err = s.join()
+		if subscription.Err = s.join(); subscription.Err != nil {
+			// It stays the member that it was, so that its leases are still renewed.
+			s.self.Subscriptions = before
+			_ = s.join() // Its next heartbeat reports the failure.
+		}
 	}
 	return subscription
 }

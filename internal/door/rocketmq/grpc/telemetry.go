@@ -6,12 +6,10 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"example.com/tribus/internal/door/rocketmq/grpc/pb"
 	"example.com/tribus/internal/door/rocketmq/model"
@@ -92,47 +90,6 @@ func readSettings(stream grpc.ServerStream) (<-chan *pb.Settings, <-chan error) 
 		}
 	}()
 	return incoming, failed
-}
-
-// complete adds the server's part to a client's settings.
-func (s *Server) complete(settings *pb.Settings) {
-	settings.Metric = new(pb.Metric)
-	if publishing := settings.GetPublishing(); publishing != nil {
-		publishing.MaxBodySize, publishing.ValidateMessageType = model.MaxBodyBytes, false
-		settings.BackoffPolicy = exponential(3, 10*time.Millisecond, time.Second, 2)
-		return
-	}
-	subscription := settings.GetSubscription()
-	group := s.model.Group(subscription.Group.Name)
-	subscription.Fifo, subscription.ReceiveBatchSize, subscription.LongPollingTimeout = &group.Orderly, new(int32(maxBatchMessages)), durationpb.New(maxWait)
-	settings.BackoffPolicy = s.retryPolicy(&group)
-}
-
-func (s *Server) retryPolicy(group *model.GroupSettings) *pb.RetryPolicy {
-	attempts, policy := int32(min(group.RetryMaxTimes, 1<<30)+1), group.RetryPolicy
-	// A consumer asks for its retry as an invisible time, and repeats a refused request for ever.
-	millis := func(n int64) time.Duration {
-		return time.Duration(min(max(n, 0), maxInvisible.Milliseconds())) * time.Millisecond
-	}
-	if e := policy.Exponential; policy.Type == "EXPONENTIAL" && e != nil {
-		return exponential(attempts, millis(e.Initial), millis(e.Max), float32(e.Multiplier))
-	}
-	var steps []*durationpb.Duration
-	if c := policy.Customized; policy.Type == "CUSTOMIZED" && c != nil && len(c.Next) > 0 {
-		for _, step := range c.Next {
-			steps = append(steps, durationpb.New(millis(step)))
-		}
-	} else {
-		for _, level := range s.model.DelayLevels {
-			steps = append(steps, durationpb.New(millis(level.Milliseconds())))
-		}
-	}
-	return &pb.RetryPolicy{MaxAttempts: attempts, Strategy: &pb.RetryPolicy_CustomizedBackoff{CustomizedBackoff: &pb.CustomizedBackoff{Next: steps}}}
-}
-
-func exponential(attempts int32, initial, longest time.Duration, multiplier float32) *pb.RetryPolicy {
-	backoff := &pb.ExponentialBackoff{Initial: durationpb.New(initial), Max: durationpb.New(longest), Multiplier: multiplier}
-	return &pb.RetryPolicy{MaxAttempts: attempts, Strategy: &pb.RetryPolicy_ExponentialBackoff{ExponentialBackoff: backoff}}
 }
 
 // CheckTransaction implements model.Peer.

@@ -29,6 +29,10 @@ func Attributes(r *broker.Record, storeHost netip.AddrPort) message.RocketMQAttr
 func AppendProperties(dst []byte, r *broker.Record, h broker.Handle) []byte {
 	dst = r.AppendRocketMQProperties(dst)
 	if id, _ := r.Get(message.UniqueKey); len(id) == 0 {
+		// The last property need not be closed.
+		if len(dst) > 0 && dst[len(dst)-1] != remoting.PropertyEnd {
+			dst = append(dst, remoting.PropertyEnd)
+		}
 		var key [32]byte
 		dst = remoting.AppendProperty(dst, message.UniqueKey, remoting.AppendUniqueKey(key[:0], r.Time, int64(h)))
 	}

@@ -141,9 +141,3 @@ func (m *Model) DeleteGroup(name string, forgetPlaces bool) error {
 	}
 	return m.groups.Delete(name)
 }
-
-func (m *Model) deleteOffsets(t *Topic, group string) error {
-	batch := m.Broker.NewBatch()
-	batch.DeleteOffsets(t.Stored, GroupName(group))
-	return batch.Commit()
-}

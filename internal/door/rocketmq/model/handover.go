@@ -42,7 +42,7 @@ func (m *Model) dropOvertakenPlaces() {
 // dropOvertakenPlace removes a group's offsets or its leases, if the other is as far on in every queue.
 func (m *Model) dropOvertakenPlace(t *Topic, g *broker.Group) error {
 	name := g.Config().Name.Name
-	pulled := t.committed(name)
+	pulled := t.committed(name, t.ReadQueues)
 	if !hasOffset(pulled) {
 		return nil
 	}
@@ -52,8 +52,8 @@ func (m *Model) dropOvertakenPlace(t *Topic, g *broker.Group) error {
 	}
 	pullsLag, popsLag := false, false
 	for q, offset := range pulled {
-		first, _ := t.Stored.QueueRange(broker.Queue(q))
-		offset = max(offset, int64(first))
+		first, _ := t.QueueRange(broker.Queue(q))
+		offset = max(offset, first)
 		pullsLag, popsLag = pullsLag || offset < int64(popped[q]), popsLag || offset > int64(popped[q])
 	}
 	leasedUntil, err := g.LeasedUntil()

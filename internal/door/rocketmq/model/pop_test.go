@@ -112,7 +112,7 @@ func TestPopsTakeOverFromOffsets(t *testing.T) {
 		p.put(1, "b1", "b2", "b3")
 		p.pullTo(1, 2)
 		p.consume(Pop{}, "a2 b3")
-		if hasOffset(p.topic.committed("G")) {
+		if hasOffset(p.topic.committed("G", 2)) {
 			p.Fatal("the offsets still hold the topic back")
 		}
 	})
@@ -135,7 +135,7 @@ func TestOvertakenPlaceIsDropped(t *testing.T) {
 			p.pullTo(test.pulled...)
 			time.Sleep(handoverInterval)
 			synctest.Wait()
-			if leases, offsets := p.Leases("T", "G") != nil, hasOffset(p.topic.committed("G")); leases != test.keepsLeases || offsets != test.keepsOffsets {
+			if leases, offsets := p.Leases("T", "G") != nil, hasOffset(p.topic.committed("G", 2)); leases != test.keepsLeases || offsets != test.keepsOffsets {
 				p.Fatalf("after pulling to %v: leases %v, offsets %v", test.pulled, leases, offsets)
 			}
 			p.consume(Pop{}, test.next)

@@ -71,9 +71,8 @@ func (m *Model) SendBack(batch *broker.Batch, s SendBack) error {
 	q := t.WriteQueue(-1)
 	p.AddTo(batch, &t, q)
 	// With a place in the topic, the group's retries outlast retention even if it stops now.
-	if _, hasPlace := t.Stored.CommittedOffset(GroupName(s.Group), q); !hasPlace && !o.Undelayed {
-		first, _ := t.Stored.QueueRange(q)
-		batch.CommitOffset(t.Stored, GroupName(s.Group), q, first)
+	if !o.Undelayed {
+		t.addPlace(batch, s.Group, q)
 	}
 	return nil
 }

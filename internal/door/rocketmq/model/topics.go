@@ -175,6 +175,12 @@ func (m *Model) PutTopic(name string, writeQueues int, settings TopicSettings) e
 			return err
 		}
 	}
+	if had := min(t.ReadQueues, t.WriteQueues); max(settings.ReadQueues, writeQueues) > had {
+		t.ReadQueues, t.WriteQueues = settings.ReadQueues, writeQueues
+		if err := m.placeGroupsFrom(&t, had); err != nil {
+			return err
+		}
+	}
 	if settings.Created = t.Stored.Created(); settings.ReadQueues == writeQueues {
 		settings.ReadQueues = 0
 	}
