@@ -14,12 +14,21 @@ type groupOffsets struct {
 	changed bool
 }
 
-// of returns the oldest offset that the group has yet to consume.
-func (g *groupOffsets) of(q Queue) Offset {
-	if int(q) >= len(g.next) {
-		return 0
+func (g *groupOffsets) committed(q Queue) (Offset, bool) {
+	if g == nil || int(q) >= len(g.next) || g.next[q] == 0 {
+		return 0, false
 	}
-	return max(g.next[q], 1) - 1
+	return g.next[q] - 1, true
+}
+
+// firstWanted returns the oldest offset that the group has yet to consume. If it has no place in a queue,
+// it wants all of it, unless the topic has given that queue up: the group may never be led there.
+func (g *groupOffsets) firstWanted(t *Topic, q Queue) Offset {
+	offset, found := g.committed(q)
+	if !found && int(q) >= t.Config().Queues {
+		return never
+	}
+	return offset
 }
 
 func appendGroupName(dst []byte, name GroupName) []byte {
@@ -111,11 +120,7 @@ func (t *Topic) addOffsets(name GroupName) *groupOffsets {
 func (t *Topic) CommittedOffset(group GroupName, q Queue) (Offset, bool) {
 	t.shard.mu.Lock()
 	defer t.shard.mu.Unlock()
-	g := t.offsets[group]
-	if g == nil || int(q) >= len(g.next) || g.next[q] == 0 {
-		return 0, false
-	}
-	return g.of(q), true
+	return t.offsets[group].committed(q)
 }
 
 func (t *Topic) cutOffsets(rows rowWriter) {

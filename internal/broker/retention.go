@@ -27,7 +27,7 @@ func (t *Topic) holder(r *Record) (GroupName, bool) {
 		}
 	}
 	for name, offsets := range t.offsets {
-		if offsets.of(r.Queue) <= r.Offset {
+		if offsets.firstWanted(t, r.Queue) <= r.Offset {
 			return name, true
 		}
 	}
@@ -70,7 +70,7 @@ func (t *Topic) holdsBackSpan(s span) bool {
 	}
 	for _, offsets := range t.offsets {
 		for q, end := range s.Ends {
-			if offsets.of(Queue(q)) < end {
+			if offsets.firstWanted(t, Queue(q)) < end {
 				return true
 			}
 		}
