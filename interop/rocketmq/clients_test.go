@@ -3,6 +3,7 @@
 package rocketmq
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -46,13 +47,13 @@ func TestNode(t *testing.T) {
 	s.mqadmin(t, "updateSubGroup -c DefaultCluster -o true -g "+prefix+"-fifo")
 	if *upstream { // RocketMQ's proxy makes no topic on first use.
 		for name, kind := range map[string]string{
-			"fields": "NORMAL", "lease": "NORMAL", "push": "NORMAL", "fifo": "FIFO", "delay": "DELAY", "transaction": "TRANSACTION",
+			"fields": "NORMAL", "lease": "NORMAL", "push": "NORMAL", "delay": "DELAY", "transaction": "TRANSACTION",
 		} {
 			s.mqadmin(t, "updateTopic -c DefaultCluster -t "+prefix+"-"+name+" -a +message.type="+kind)
 		}
 	}
 	cmd := s.command(bounded(t), t.TempDir(), "node", "--enable-source-maps", "--test-force-exit", "--test-reporter=spec", "javascript/dist/grpc.test.js")
-	cmd.Env = append(cmd.Env, "NAME_PREFIX="+prefix)
+	cmd.Env = append(cmd.Env, "NAME_PREFIX="+prefix, fmt.Sprint("UPSTREAM=", *upstream))
 	runSuite(t, cmd)
 }
 

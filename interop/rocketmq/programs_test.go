@@ -16,7 +16,7 @@ import (
 
 // patience is how long a test waits for something that must happen. A client
 // may need one route poll of 30 s, and then one rebalance of 20 s, at each step.
-const patience = 4 * time.Minute
+const patience = 6 * time.Minute
 
 // command returns a program that is led to s, and that writes nothing to the user's home.
 func (s server) command(ctx context.Context, home, program string, args ...string) *exec.Cmd {

@@ -89,12 +89,12 @@ describe("gRPC", { concurrency: true, timeout: 120_000 }, () => {
     assert.deepEqual((await push(topic, 4)).sort(), ["0", "1", "1", "2"]);
   });
 
-  test("FIFO keeps order", async () => {
+  // RocketMQ's proxy sends this client a retry policy that it ignores.
+  test("FIFO keeps order past a failure", { skip: process.env["UPSTREAM"] === "true" }, async () => {
     const topic = named("fifo");
     const sender = await producer(topic);
-    const bodies = ["a", "b", "c", "d", "e"];
-    for (const body of bodies) await sender.send({ topic, body: Buffer.from(body), messageGroup: "order-1" });
-    assert.deepEqual(await push(topic, 5), bodies);
+    for (const body of ["0", "1", "2"]) await sender.send({ topic, body: Buffer.from(body), messageGroup: "order-1" });
+    assert.deepEqual(await push(topic, 4), ["0", "1", "1", "2"]);
   });
 
   test("a delayed message is never early", async () => {

@@ -5,11 +5,11 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.util.HashSet;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.exception.MQBrokerException;
@@ -157,23 +157,28 @@ class SendingTest extends RemotingScenario {
     @Test
     void traceRecordsBothEnds() throws Exception {
         createTopic(topic, 1);
-        String id = start(new DefaultMQProducer(unique("producers"), true, null)).send(message("traced")).getMsgId();
+        DefaultMQProducer producer = start(new DefaultMQProducer(unique("producers"), true, null));
         DefaultMQPushConsumer consumer = separate(new DefaultMQPushConsumer(group, true, null));
         atEnd(consumer::shutdown);
         consumer.subscribe(topic, "*");
-        listen(consumer).take();
+        listen(consumer);
 
         DefaultMQPushConsumer traces = separate(new DefaultMQPushConsumer(unique("tracers")));
         atEnd(traces::shutdown);
         traces.subscribe("RMQ_SYS_TRACE_TOPIC", "*");
-        Inbox<MessageExt> inbox = listen(traces);
-        Set<String> missing = new HashSet<>(Set.of("Pub", "SubBefore", "SubAfter"));
-        while (!missing.isEmpty()) {
-            for (String record : body(inbox.take()).split("\2")) {
-                if (record.contains(id)) {
-                    missing.remove(record.split("\1")[0]);
+        Set<String> ids = ConcurrentHashMap.newKeySet();
+        Set<String> kinds = ConcurrentHashMap.newKeySet();
+        listen(traces, batch -> {
+            for (String record : body(batch).split("\2")) {
+                if (ids.stream().anyMatch(record::contains)) {
+                    kinds.add(record.split("\1")[0]);
                 }
             }
-        }
+        });
+        // A client drops a trace that it cannot send in time.
+        eventually("a send and a delivery are traced", () -> {
+            ids.add(producer.send(message("traced")).getMsgId());
+            return kinds.equals(Set.of("Pub", "SubBefore", "SubAfter"));
+        });
     }
 }
