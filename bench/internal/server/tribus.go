@@ -21,6 +21,20 @@ var (
 	TribusGRPCApp = tribusWith(daprDoor("grpc"))
 )
 
+// TribusSidecar is a broker, and beside it a "tribus sidecar" for an HTTP application.
+var TribusSidecar = &Spec{Name: Tribus.Name, Durability: Tribus.Durability, programs: Tribus.programs, configure: configureSidecar}
+
+func configureSidecar(l *Lab, dir string) (launch, error) {
+	var args []string
+	both, err := tribusWith(func(_ *Lab, p *ports) (_ []string, endpoints Endpoints) {
+		args, endpoints = sidecarFlags(p, "http")
+		return []string{"--doors", "admin"}, endpoints
+	}).configure(l, dir)
+	args = append([]string{"sidecar", "--broker", both.admin.addr}, args...)
+	both.commands = append(both.commands, command{path: l.path(tribus), args: args, ready: listening(both.endpoints.DaprHTTP)})
+	return both, err
+}
+
 // IsTribus tells the server under test from its peers.
 func (s *Spec) IsTribus() bool { return s.programs[0] == tribus }
 

@@ -19,6 +19,15 @@ var daprWorkloads = []*Workload{
 		drive:          daprRun{daprHTTP{}, 32, false}.drive,
 	},
 	{
+		Name:           "dapr/sidecar-32",
+		About:          "The same, with `tribus sidecar` and its broker as two processes.",
+		Messages:       150_000,
+		DurablePublish: true,
+		Tribus:         server.TribusSidecar,
+		Peers:          []Peer{{Server: server.DaprdHTTPApp, Messages: 30_000}},
+		drive:          daprRun{daprHTTP{}, 32, false}.drive,
+	},
+	{
 		Name:           "dapr/http-1",
 		About:          "One connection publishes over HTTP to an HTTP application." + aboutDapr,
 		Messages:       10_000,

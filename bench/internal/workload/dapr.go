@@ -3,15 +3,15 @@ package workload
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"net"
+	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/valyala/fasthttp"
 )
 
 const (
@@ -104,12 +104,15 @@ func (d daprRun) drive(ctx context.Context, t *Trial) error {
 
 func awaitSidecar(ctx context.Context, t *Trial) error {
 	for began := time.Now(); ; {
-		status, _, err := fasthttp.Get(nil, "http://"+t.DaprHTTP+"/v1.0/healthz")
-		if status == fasthttp.StatusNoContent {
-			return nil
+		answer, err := http.Get("http://" + t.DaprHTTP + "/v1.0/healthz")
+		if err == nil {
+			if _ = answer.Body.Close(); answer.StatusCode == http.StatusNoContent {
+				return nil
+			}
+			err = errors.New(answer.Status)
 		}
 		if time.Since(began) > time.Minute {
-			return fmt.Errorf("the sidecar never became healthy: status %d, %w", status, err)
+			return fmt.Errorf("the sidecar never became healthy: %w", err)
 		}
 		if err := pause(ctx, 20*time.Millisecond); err != nil {
 			return err

@@ -1,37 +1,49 @@
 package workload
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
 	"strconv"
 
-	"github.com/valyala/fasthttp"
-
-	"example.com/tribus/bench/internal/rawnats"
+	"example.com/tribus/bench/internal/rawhttp"
 )
 
 type daprHTTP struct{}
 
 func (daprHTTP) serve(ctx context.Context, listener net.Listener, bulk bool, delivered func([]byte)) error {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	app := fasthttp.Server{NoDefaultServerHeader: true, NoDefaultDate: true, Handler: func(c *fasthttp.RequestCtx) {
-		switch string(c.RequestURI()) {
-		case "/" + daprTopic:
-			delivered(c.PostBody())
-			if bulk {
-				c.SetContentType("application/json")
-				c.SetBody(bulkSuccess(c.PostBody()))
+	subscriptions := fmt.Appendf(nil, `[{"pubsubname":%q,"topic":%q,"route":"/%[2]s","bulkSubscribe":{"enabled":%t,"maxMessagesCount":%d,"maxAwaitDurationMs":%d}}]`,
+		daprComponent, daprTopic, bulk, daprBulk, bulkAwaitMillis)
+	answer := func(line, body []byte) (string, []byte) {
+		switch string(line) {
+		case "POST /" + daprTopic + " HTTP/1.1":
+			if delivered(body); bulk {
+				return "HTTP/1.1 200 OK", bulkSuccess(body)
 			}
-		case "/dapr/subscribe":
-			c.SetContentType("application/json")
-			c.SetBody(fmt.Appendf(nil, `[{"pubsubname":%q,"topic":%q,"route":"/%[2]s","bulkSubscribe":{"enabled":%t,"maxMessagesCount":%d,"maxAwaitDurationMs":%d}}]`,
-				daprComponent, daprTopic, bulk, daprBulk, bulkAwaitMillis))
-		default:
-			c.NotFound()
+			return "HTTP/1.1 200 OK", nil
+		case "GET /dapr/subscribe HTTP/1.1":
+			return "HTTP/1.1 200 OK", subscriptions
 		}
-	}}
-	return app.Serve(listener)
+		return "HTTP/1.1 404 Not Found", nil
+	}
+	for {
+		socket, err := listener.Accept()
+		if err != nil {
+			return err
+		}
+		// A sidecar may hang up at any time. If a message goes missing with it, the tally says so.
+		go func() {
+			defer func() { _ = socket.Close() }()
+			for conn := rawhttp.New(socket); ; {
+				line, body, err := conn.Read()
+				if err != nil || conn.Write(answer(line, body)) != nil {
+					return
+				}
+			}
+		}()
+	}
 }
 
 // bulkAwaitMillis is short, because daprd's Redis component passes on only ten messages at a time, and so
@@ -47,16 +59,16 @@ func bulkSuccess(request []byte) []byte {
 }
 
 func (daprHTTP) dial(ctx context.Context, t *Trial, bulk bool) (func(from, to int) error, error) {
-	client := &fasthttp.HostClient{Addr: t.DaprHTTP, MaxConns: 1, ReadTimeout: rawnats.Patience, NoDefaultUserAgentHeader: true}
-	context.AfterFunc(ctx, client.CloseIdleConnections)
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", t.DaprHTTP)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
 	api := "publish"
 	if bulk {
 		api = "publish/bulk"
 	}
-	request, response := new(fasthttp.Request), new(fasthttp.Response)
-	request.SetRequestURI(fmt.Sprintf("http://%s/v1.0/%s/%s/%s", t.DaprHTTP, api, daprComponent, daprTopic))
-	request.Header.SetMethod(fasthttp.MethodPost)
-	request.Header.SetContentType("application/json")
+	conn, head := rawhttp.New(socket), fmt.Sprintf("POST /v1.0/%s/%s/%s HTTP/1.1\r\nHost: %s", api, daprComponent, daprTopic, t.DaprHTTP)
 	var body []byte
 	return func(from, to int) error {
 		if bulk {
@@ -64,11 +76,14 @@ func (daprHTTP) dial(ctx context.Context, t *Trial, bulk bool) (func(from, to in
 		} else {
 			body = appendOrder(body[:0], from)
 		}
-		request.SetBodyRaw(body)
-		if err := client.Do(request, response); err != nil || response.StatusCode() == fasthttp.StatusNoContent {
+		if err := conn.Write(head, body); err != nil {
 			return err
 		}
-		return fmt.Errorf("publish answered %d: %.200s", response.StatusCode(), response.Body())
+		status, text, err := conn.Read()
+		if err == nil && !bytes.HasPrefix(status, []byte("HTTP/1.1 204 ")) {
+			return fmt.Errorf("publish answered %s: %.200s", status, text)
+		}
+		return err
 	}, nil
 }
 
