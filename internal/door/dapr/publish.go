@@ -2,6 +2,7 @@ package dapr
 
 import (
 	"context"
+	"encoding/binary"
 	"math/rand/v2"
 	"time"
 
@@ -108,12 +109,21 @@ func (p *publication) compose(m *binder.Message, buf *[]byte, e *entry) *apiErro
 	} else {
 		e.metadata.override(&attributes, "cloudevent.")
 		if attributes.ID == "" {
-			attributes.ID = uuid.NewString()
+			attributes.ID = newEventID()
 		}
 		*buf = envelope.Wrap(*buf, &attributes, e.data)
 	}
 	*m = binder.Message{Key: key, ContentType: envelope.CloudEvent, NotBefore: notBefore, Headers: headers, Body: (*buf)[start:]}
 	return nil
+}
+
+// newEventID is a random UUID. It need only be unique, and the runtime's generator makes no system call.
+func newEventID() string {
+	var id uuid.UUID
+	binary.LittleEndian.PutUint64(id[:8], rand.Uint64())
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // version 4, and RFC 9562's variant
+	return id.String()
 }
 
 func (p *publication) errMetadata(md metadata, err error) *apiError {

@@ -86,16 +86,16 @@ func Wrap(dst []byte, a *Attributes, data []byte) []byte {
 // The time, trace, source, type and version are filled in if missing. Nothing
 // else of a is used, and every other field stays as it was written.
 func Complete(dst []byte, a *Attributes, event []byte) ([]byte, error) {
-	if !isObject(event) {
+	own, isObject := readFields(event)
+	if !isObject {
 		return dst, ErrNotObject
 	}
-	own := readFields(event)
 	o := openObject(dst)
-	for m := range members(event) {
+	eachMember(event, func(m member) {
 		if !isReplaced(m, a, &own) {
 			o.copy(m)
 		}
-	}
+	})
 	o.text("topic", a.Topic)
 	o.text("pubsubname", a.Pubsub)
 	if isUnset(own.specVersion) {

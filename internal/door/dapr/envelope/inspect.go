@@ -17,10 +17,10 @@ type Summary struct {
 // Inspect summarises event. It reports false unless that is one JSON object in
 // UTF-8.
 func Inspect(event []byte) (Summary, bool) {
-	if !isObject(event) {
+	f, isObject := readFields(event)
+	if !isObject {
 		return Summary{}, false
 	}
-	f := readFields(event)
 	s := Summary{
 		Conforms: isText(f.specVersion) && isText(f.id) && isText(f.source) && isText(f.eventType),
 		Trace: Trace{
@@ -43,8 +43,8 @@ type fields struct {
 	traceID, traceParent, traceState, baggage []byte
 }
 
-func readFields(event []byte) (f fields) {
-	for m := range members(event) {
+func readFields(event []byte) (f fields, isObject bool) {
+	isObject = eachMember(event, func(m member) {
 		switch string(m.name) {
 		case "specversion":
 			f.specVersion = m.value
@@ -67,8 +67,8 @@ func readFields(event []byte) (f fields) {
 		case "baggage":
 			f.baggage = m.value
 		}
-	}
-	return f
+	})
+	return f, isObject
 }
 
 func isUnset(value []byte) bool { return value == nil || string(value) == "null" }

@@ -3,13 +3,8 @@ package envelope
 import (
 	"bytes"
 	"encoding/json"
-	"iter"
 	"unicode/utf8"
 )
-
-func isObject(text []byte) bool {
-	return bytes.HasPrefix(skipSpace(text), []byte("{")) && utf8.Valid(text) && isJSON(text)
-}
 
 func trimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
@@ -34,23 +29,13 @@ type member struct {
 	text  []byte // name and value, as written
 }
 
-// members walks the top level of object, which must have passed isObject.
-func members(object []byte) iter.Seq[member] {
-	return func(yield func(member) bool) {
-		// Each turn starts at the brace or comma before a member.
-		for rest := skipSpace(object); rest[0] != '}'; rest = skipSpace(rest) {
-			start := skipSpace(rest[1:])
-			afterName, ok := skipString(start)
-			if !ok {
-				return // The object is empty.
-			}
-			value := skipSpace(skipSpace(afterName)[1:])
-			rest, _ = skipValue(value, maxDepth)
-			if !yield(member{name: Unquote(before(start, afterName)), value: before(value, rest), text: before(start, rest)}) {
-				return
-			}
-		}
+// eachMember visits the top level of text as it checks it, and reports whether it is one JSON object in UTF-8.
+func eachMember(text []byte, visit func(member)) bool {
+	rest, ok := skipByte(skipSpace(text), '{')
+	if ok = ok && utf8.Valid(text); ok {
+		rest, ok = skipItems(rest, '}', maxDepth-1, visit)
 	}
+	return ok && len(skipSpace(rest)) == 0
 }
 
 // before returns the part of text that comes before its suffix.

@@ -22,7 +22,7 @@ type Parts struct {
 func Unpack(event []byte, extension func(name, value []byte)) (Parts, error) {
 	var p Parts
 	var data, base64Data member
-	for m := range members(event) {
+	eachMember(event, func(m member) {
 		switch string(m.name) {
 		case "id":
 			p.ID = unquote(m.value)
@@ -41,7 +41,7 @@ func Unpack(event []byte, extension func(name, value []byte)) (Parts, error) {
 		default:
 			extension(m.name, m.value)
 		}
-	}
+	})
 
 	var err error
 	switch {

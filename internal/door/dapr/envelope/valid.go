@@ -5,8 +5,7 @@ import "bytes"
 // maxDepth is encoding/json's bound on nesting.
 const maxDepth = 10_000
 
-// isJSON is json.Valid without its function call for each byte. Every message
-// passes through here twice.
+// isJSON is json.Valid without its function call for each byte.
 func isJSON(text []byte) bool {
 	rest, ok := skipValue(text, maxDepth)
 	return ok && len(skipSpace(rest)) == 0
@@ -36,9 +35,9 @@ func skipValue(text []byte, depth int) ([]byte, bool) {
 	case '"':
 		return skipString(text)
 	case '{':
-		return skipItems(text[1:], '}', depth-1)
+		return skipItems(text[1:], '}', depth-1, nil)
 	case '[':
-		return skipItems(text[1:], ']', depth-1)
+		return skipItems(text[1:], ']', depth-1, nil)
 	case 't':
 		return bytes.CutPrefix(text, []byte("true"))
 	case 'f':
@@ -49,23 +48,29 @@ func skipValue(text []byte, depth int) ([]byte, bool) {
 	return skipNumber(text)
 }
 
-// skipItems skips the rest of an object or array that has been opened.
-func skipItems(text []byte, closer byte, depth int) ([]byte, bool) {
+// skipItems skips the rest of an object or array that has been opened. An object's members go to visit, unless that is nil.
+func skipItems(text []byte, closer byte, depth int, visit func(member)) ([]byte, bool) {
 	text, isEmpty := skipByte(skipSpace(text), closer)
 	if isEmpty || depth < 0 {
 		return text, depth >= 0
 	}
 	for ok := true; ok; text, ok = skipByte(skipSpace(text), ',') {
+		start, name := skipSpace(text), []byte(nil)
 		if closer == '}' {
-			if text, ok = skipString(skipSpace(text)); !ok {
+			if text, ok = skipString(start); !ok {
 				return nil, false
 			}
+			name = before(start, text)
 			if text, ok = skipByte(skipSpace(text), ':'); !ok {
 				return nil, false
 			}
 		}
-		if text, ok = skipValue(text, depth); !ok {
+		value := skipSpace(text)
+		if text, ok = skipValue(value, depth); !ok {
 			return nil, false
+		}
+		if visit != nil {
+			visit(member{name: Unquote(name), value: before(value, text), text: before(start, text)})
 		}
 	}
 	return skipByte(text, closer)

@@ -156,7 +156,8 @@ func (c *Command) Decode(b []byte) (int, error) {
 // empty value from a missing one.
 func (c *Command) Field(name string) []byte {
 	for i := range c.Fields {
-		if string(c.Fields[i].Name) == name {
+		// A send's names are all one letter long, so that letter saves a call for each.
+		if own := c.Fields[i].Name; len(own) == len(name) && (name == "" || own[0] == name[0]) && string(own) == name {
 			return c.Fields[i].Value
 		}
 	}
