@@ -14,7 +14,7 @@ import (
 )
 
 // JVMWarmUp is how long a JVM runs a workload before it is measured.
-const JVMWarmUp = 15 * time.Second
+const JVMWarmUp = 25 * time.Second
 
 var java = programOnPath("java")
 
