@@ -90,6 +90,13 @@ func (b *Batch) Submit(done func()) {
 	b.broker.pipeline.submit(b, false)
 }
 
+// SubmitLazily is Submit for a batch that nobody waits for. It shares the next sync that another needs, and
+// starts one only after a few milliseconds. It never waits, so the caller must bound how many are under way.
+func (b *Batch) SubmitLazily(done func()) {
+	b.done = done
+	b.broker.pipeline.submit(b, true)
+}
+
 // Commit submits the batch, waits until it is done, and returns the first error among its results.
 func (b *Batch) Commit() error {
 	done := make(chan struct{})

@@ -85,7 +85,7 @@ func (g *Group) takeFresh(limit int, visit func(*Delivery) bool) (int, error) {
 	for _, r := range handed.runs {
 		p.data = varint.AppendAll(p.data, uint64(r.first), r.length)
 	}
-	g.topic.broker.pipeline.submit(batch, true)
+	batch.SubmitLazily(nil)
 	return handed.count, err
 }
 

@@ -17,6 +17,10 @@ import (
 // refusing them.
 const maxCommitsInFlight = 4
 
+// maxLazyCommits bounds those that hold only the offsets of pulls. No answer waits for them, so they share
+// a later sync.
+const maxLazyCommits = 1024
+
 // commit is the requests of one read that change stored state: their commands,
 // and what is needed to answer them once those are durable.
 type commit struct {
@@ -53,16 +57,16 @@ func (cm *commit) reset() {
 // committer pipelines one connection's commits. Its methods belong to the
 // reading goroutine, except finish.
 type committer struct {
-	conn     *conn
-	filling  *commit
-	slots    chan struct{}
-	inFlight sync.WaitGroup
+	conn             *conn
+	filling          *commit
+	slots, lazySlots chan struct{}
+	inFlight         sync.WaitGroup
 	// unsettledOffsets counts offsets that are added but not yet applied.
 	unsettledOffsets atomic.Int64
 }
 
 func newCommitter(c *conn) *committer {
-	return &committer{conn: c, slots: make(chan struct{}, maxCommitsInFlight)}
+	return &committer{conn: c, slots: make(chan struct{}, maxCommitsInFlight), lazySlots: make(chan struct{}, maxLazyCommits)}
 }
 
 // current returns the commit of the read in hand.
@@ -88,14 +92,25 @@ func (cs *committer) add(request remoting.Header, build func(*broker.Batch) erro
 	return nil
 }
 
+func (cs *committer) slotsFor(cm *commit) chan struct{} {
+	if len(cm.requests) == 0 {
+		return cs.lazySlots
+	}
+	return cs.slots
+}
+
 func (cs *committer) submit() {
 	cm := cs.filling
 	if cm == nil {
 		return
 	}
 	cs.filling = nil
-	cs.slots <- struct{}{}
+	cs.slotsFor(cm) <- struct{}{}
 	cs.inFlight.Add(1)
+	if len(cm.requests) == 0 {
+		cm.batch.SubmitLazily(func() { cs.finish(cm) })
+		return
+	}
 	cm.batch.Submit(func() {
 		// This runs on the broker's goroutine, and the answer to a repeat may need the disk.
 		if slices.ContainsFunc(cm.batch.Results(), func(r broker.Result) bool { return r.Duplicate }) {
@@ -109,6 +124,9 @@ func (cs *committer) submit() {
 // settle returns once everything received so far is applied and answered.
 func (cs *committer) settle() {
 	cs.submit()
+	if len(cs.lazySlots) > 0 {
+		cs.conn.server.model.Broker.Sync()
+	}
 	cs.inFlight.Wait()
 }
 
@@ -121,9 +139,9 @@ func (cs *committer) finish(cm *commit) {
 		cm.appendAnswer(r, results[r.first:r.end], cs.conn.storeHost)
 	}
 	cs.conn.write(cm.answers)
+	<-cs.slotsFor(cm)
 	cm.reset()
 	cs.conn.server.commits.Put(cm)
-	<-cs.slots
 	cs.inFlight.Done()
 }
 

@@ -76,6 +76,17 @@ func TestPullCommitsOnArrivalOnly(t *testing.T) {
 	expectEqual(t, "on waking", c.offset(remoting.QueryConsumerOffset, nil), "2")
 }
 
+func TestOffsetsThatComeWithPullsAreStoredBeforeAMemberLeaves(t *testing.T) {
+	h := start(t)
+	c := h.dial()
+	c.sendTagged("a", "b")
+	for i := range 2*maxLazyCommits + 2 {
+		c.pull(fields{"commitOffset": i % 2, "sysFlag": pullHasSubscription | pullCommits})
+	}
+	c.Call(remoting.UnregisterClient, queueFields(fields{"clientID": "leaver"}), "")
+	expectEqual(t, "for the next owner", h.dial().offset(remoting.QueryConsumerOffset, nil), "1")
+}
+
 func TestEachMemberPullsWithItsOwnFilter(t *testing.T) {
 	h := start(t)
 	a, b := h.dial(), h.dial()
