@@ -45,7 +45,7 @@ func (m *spaceMonitor) level() spaceLevel {
 
 func (m *spaceMonitor) measure() {
 	b := m.broker
-	free, err := b.options.FS.FreeBytes(b.options.Dir)
+	free, err := b.FreeBytes()
 	if err != nil {
 		return // The last answer stands. If space has run out, writing pauses and loses nothing.
 	}
@@ -82,3 +82,6 @@ func (b *Batch) admit(t *Topic) error {
 	}
 	return nil
 }
+
+// FreeBytes returns how much more the data directory's disk can take.
+func (b *Broker) FreeBytes() (int64, error) { return b.options.FS.FreeBytes(b.options.Dir) }

@@ -8,6 +8,17 @@ import (
 	"os"
 )
 
+// keepPortsFile obeys --ports-file, which may be empty, until remove is called.
+func keepPortsFile(path string, addresses map[string]string) (remove func(), err error) {
+	if path == "" {
+		return func() {}, nil
+	}
+	if err := writePortsFile(path, addresses); err != nil {
+		return nil, fmt.Errorf("--ports-file: %w", err)
+	}
+	return func() { _ = os.Remove(path) }, nil // A script may have removed it already.
+}
+
 // writePortsFile lists addresses by their names. The file appears whole, so a
 // script can poll for it.
 func writePortsFile(path string, addresses map[string]string) error {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -70,12 +69,11 @@ func serve(settings *config.Config, flags *pflag.FlagSet, file string, stdout, s
 	}
 	withdraw := announce(s, settings.DataDir, logger)
 	printAddresses(stdout, settings, s)
-	if settings.PortsFile != "" {
-		if err := writePortsFile(settings.PortsFile, addressesOf(s)); err != nil {
-			return errors.Join(fmt.Errorf("--ports-file: %w", err), s.Shutdown(context.Background()))
-		}
-		defer os.Remove(settings.PortsFile) //nolint:errcheck // A script may have removed it already.
+	removePortsFile, err := keepPortsFile(settings.PortsFile, addressesOf(s))
+	if err != nil {
+		return errors.Join(err, s.Shutdown(context.Background()))
 	}
+	defer removePortsFile()
 
 	// Whoever asks for a reload gets the outcome, whatever the log level.
 	r := reloader{file: file, running: flags, server: s, level: level, logger: slog.New(slog.NewTextHandler(stderr, nil))}

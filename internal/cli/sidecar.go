@@ -112,12 +112,11 @@ func runSidecar(settings *config.Sidecar, logger *slog.Logger) error {
 		logger.Info("listening", "api", ln.Name, "address", ln.Addr().String())
 		addresses[ln.Name] = cmp.Or(addresses[ln.Name], ln.Addr().String())
 	}
-	if settings.PortsFile != "" {
-		if err := writePortsFile(settings.PortsFile, addresses); err != nil {
-			return errors.Join(fmt.Errorf("--ports-file: %w", err), s.Stop(context.Background()))
-		}
-		defer os.Remove(settings.PortsFile) //nolint:errcheck // A script may have removed it already.
+	removePortsFile, err := keepPortsFile(settings.PortsFile, addresses)
+	if err != nil {
+		return errors.Join(err, s.Stop(context.Background()))
 	}
+	defer removePortsFile()
 
 serving:
 	for {
