@@ -38,21 +38,16 @@ or Tribus's, register with each one.`,
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		logger := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: settings.LogLevel}))
-		wrotePorts := false
+		removePortsFile := func() {}
 		err := server.RunNameServer(ctx, settings, logger, func(e server.Endpoint) error {
 			fmt.Fprintf(command.OutOrStdout(), "Tribus %s is ready.\n  %s  %s\n", version(), e.Title, e.Address)
-			if settings.PortsFile == "" {
-				return nil
+			remove, err := keepPortsFile(settings.PortsFile, map[string]string{e.Name: e.Address.String()})
+			if err == nil {
+				removePortsFile = remove
 			}
-			if err := writePortsFile(settings.PortsFile, map[string]string{e.Name: e.Address.String()}); err != nil {
-				return fmt.Errorf("--ports-file: %w", err)
-			}
-			wrotePorts = true
-			return nil
+			return err
 		})
-		if wrotePorts {
-			_ = os.Remove(settings.PortsFile) // A script may have removed it already.
-		}
+		removePortsFile()
 		return err
 	}
 	return command
