@@ -22,9 +22,12 @@ const (
 	Bulk
 	// Wildcards is consuming many destinations by a pattern, in the broker's syntax.
 	Wildcards
+	// Headers is carrying a message's Key, ContentType and Headers to its handler.
+	// Without it only the body arrives.
+	Headers
 )
 
-var capabilityNames = [...]string{"order", "delay", "transactions", "TTL", "bulk", "wildcards"}
+var capabilityNames = [...]string{"order", "delay", "transactions", "TTL", "bulk", "wildcards", "headers"}
 
 // Has reports whether c includes all of want.
 func (c Capabilities) Has(want Capabilities) bool { return c&want == want }

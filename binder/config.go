@@ -38,6 +38,9 @@ type ConsumerConfig struct {
 	Ordered bool
 	// Backoff spaces the attempts at a failing message.
 	Backoff Backoff
+	// Metadata is that of a Dapr subscription, such as RabbitMQ's queueName. A
+	// binder takes the keys that it knows.
+	Metadata map[string]string
 }
 
 // Check reports why a binder with the given capabilities must refuse c.

@@ -18,8 +18,8 @@ const patience = 30 * time.Second
 
 // A Subject is a binder under test.
 type Subject struct {
-	// Start gives a test an empty broker of its own. It must take the destinations
-	// "orders", "orders/eu" and "orders.eu".
+	// Start gives a test an empty broker of its own. It must take the subject's
+	// Destinations.
 	Start func(t *testing.T) Broker
 	// Lease is how long the broker waits to hear of a message before it delivers
 	// it again. The suite runs a handler for three times as long.
@@ -33,6 +33,18 @@ type Subject struct {
 	CountsHandBacks bool
 	// AddedHeaders names those that the binder adds to every delivery.
 	AddedHeaders []string
+	// Except gives, by name, the tests that the broker cannot pass, and why.
+	Except map[string]string
+	// PlainNames is for a broker whose destinations cannot have a slash or a dot.
+	PlainNames bool
+}
+
+// Destinations returns the names that the suite uses.
+func (s Subject) Destinations() []string {
+	if s.PlainNames {
+		return []string{destination, "orders-eu", "orders_eu"}
+	}
+	return []string{destination, "orders/eu", "orders.eu"}
 }
 
 // A Broker is what one test's binders connect to.
@@ -46,6 +58,11 @@ type Broker interface {
 
 // Run runs the suite.
 func Run(t *testing.T, subject Subject) {
+	for name := range subject.Except {
+		if !slices.ContainsFunc(cases, func(c testCase) bool { return c.name == name }) {
+			t.Fatalf("there is no test %s to except", name)
+		}
+	}
 	for _, c := range cases {
 		if c.stored && subject.Unstored {
 			continue
@@ -56,6 +73,9 @@ func Run(t *testing.T, subject Subject) {
 			c.run(f)
 		}
 		t.Run(c.name, func(t *testing.T) {
+			if why := subject.Except[c.name]; why != "" {
+				t.Skip(why)
+			}
 			if subject.FakeTime {
 				synctest.Test(t, run)
 			} else {

@@ -5,12 +5,14 @@ import (
 	"strconv"
 )
 
-var cases = []struct {
+type testCase struct {
 	name string
 	run  func(*fixture)
 	// stored marks a test that needs groups and stored messages.
 	stored bool
-}{
+}
+
+var cases = []testCase{
 	{name: "MessageArrivesIntact", run: messageArrivesIntact},
 	{name: "DestinationsAreSeparate", run: destinationsAreSeparate},
 	{name: "BulkKeepsItsOrder", run: bulkKeepsItsOrder},

@@ -62,7 +62,7 @@ func closedBinderRefuses(f *fixture) {
 
 func closingBinderLetsHandlersPublish(f *fixture) {
 	release, published := make(gate), make(chan error, 1)
-	producer := f.producer("orders.eu")
+	producer := f.producer(f.subject.Destinations()[2])
 	in := f.consume(f.binder, config("g"), func(ctx context.Context, d *binder.Delivery) error {
 		err := release.hold(ctx, d)
 		published <- errors.Join(err, producer.Publish(ctx, &d.Message))

@@ -17,6 +17,9 @@ func messageArrivesIntact(f *fixture) {
 		Headers:     []binder.Header{{Name: "colour", Value: "blå\r\n: x"}},
 		Body:        bytes.Repeat([]byte{0, 0xff, '\r', '\n'}, 50_000),
 	}
+	if !f.binder.Capabilities().Has(binder.Headers) {
+		sent = binder.Message{Body: sent.Body}
+	}
 	if f.binder.Capabilities().Has(binder.TTL) {
 		sent.Expires = time.Now().Add(time.Hour).Truncate(time.Second)
 	}
@@ -45,7 +48,7 @@ func messageArrivesIntact(f *fixture) {
 
 func destinationsAreSeparate(f *fixture) {
 	inboxes := make(map[string]*inbox)
-	for _, name := range []string{"orders", "orders/eu", "orders.eu"} {
+	for _, name := range f.subject.Destinations() {
 		inboxes[name] = f.consume(f.binder, binder.ConsumerConfig{Destination: name, Group: "g"}, nil)
 	}
 	for name := range inboxes {

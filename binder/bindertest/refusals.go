@@ -20,7 +20,7 @@ func badConfigIsRefused(f *fixture) {
 }
 
 func missingCapabilityIsRefusedByName(f *fixture) {
-	for _, need := range []binder.Capabilities{binder.Order, binder.Delay, binder.Transactions, binder.TTL, binder.Bulk, binder.Wildcards} {
+	for _, need := range []binder.Capabilities{binder.Order, binder.Delay, binder.Transactions, binder.TTL, binder.Bulk, binder.Wildcards, binder.Headers} {
 		c := config("g")
 		c.Needs = need
 		_, producerErr := f.binder.BindProducer(f.Context(), binder.ProducerConfig{Destination: destination, Needs: need})

@@ -14,7 +14,7 @@ import (
 	"example.com/tribus/internal/broker"
 )
 
-const capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk
+const capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk | binder.Headers
 
 // A Binder implements [binder.Binder].
 type Binder struct {

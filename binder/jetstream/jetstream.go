@@ -25,12 +25,14 @@ import (
 )
 
 const (
-	capabilities   = binder.TTL | binder.Bulk | binder.Wildcards
+	capabilities   = binder.TTL | binder.Bulk | binder.Wildcards | binder.Headers
 	requestTimeout = 5 * time.Second
 	reconnectWait  = 250 * time.Millisecond
 	// maxSubjectBytes keeps a protocol line below the length at which a server hangs up.
 	maxSubjectBytes = 1024
 )
+
+func init() { binder.Register(New, "pubsub.jetstream") }
 
 // A Binder implements [binder.Binder].
 type Binder struct {

@@ -26,7 +26,7 @@ import (
 	"example.com/tribus/binder/internal/running"
 )
 
-const capabilities = binder.Order | binder.TTL | binder.Bulk | binder.Wildcards
+const capabilities = binder.Order | binder.TTL | binder.Bulk | binder.Wildcards | binder.Headers
 
 // A Binder implements [binder.Binder].
 type Binder struct {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk
+	capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk | binder.Headers
 	// awayLimit is how long a call waits for a broker that is away.
 	awayLimit = 3 * time.Second
 )

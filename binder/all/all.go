@@ -1,0 +1,9 @@
+// Package all registers every binder of this module with [binder.Open], and so
+// links every broker's client. A program that needs one imports that one alone.
+package all
+
+import (
+	// Each registers its component types.
+	_ "example.com/tribus/binder/jetstream"
+	_ "example.com/tribus/binder/memory"
+)

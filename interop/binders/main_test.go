@@ -1,0 +1,11 @@
+//go:build interop
+
+package binders
+
+import (
+	"testing"
+
+	"example.com/tribus/internal/binarytest"
+)
+
+func TestMain(m *testing.M) { binarytest.Main(m) }
