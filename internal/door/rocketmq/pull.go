@@ -152,20 +152,18 @@ func (s *Server) anotherVouchesFor(p *pull, f *filter.Filter) bool {
 	})
 }
 
-// attempt answers p, or reports the queue on which it should wait.
-func (c *conn) attempt(p *pull) (q queue, answered bool, err error) {
+// attempt returns p's answer, which lies in buffers, or else the queue on which it should wait.
+func (c *conn) attempt(p *pull, buffers *pullBuffers) (q queue, answer []byte, err error) {
 	if q, err = c.server.queue(p.queueName); err != nil {
-		return q, false, err
+		return q, nil, err
 	}
 	wanted, err := c.filterFor(p, &q.Topic)
 	if err != nil {
-		return q, false, err
+		return q, nil, err
 	}
-	buffers := pullBufferPool.Get().(*pullBuffers)
-	defer pullBufferPool.Put(buffers)
 	result, err := c.scan(&q, p, wanted, buffers)
 	if err != nil {
-		return q, false, err
+		return q, nil, err
 	}
 
 	// A parked pull that only unwanted messages have woken goes back to sleep.
@@ -173,7 +171,7 @@ func (c *conn) attempt(p *pull) (q queue, answered bool, err error) {
 		result.code == remoting.PullRetryImmediately && result.resumeAt >= result.next && p.unwatch != nil
 	if caughtUp && time.Now().Before(p.deadline) {
 		p.offset = result.resumeAt
-		return q, false, nil
+		return q, nil, nil
 	}
 
 	f := remoting.StartFrame(buffers.frame[:0], p.header.Response(result.code), "")
@@ -182,6 +180,5 @@ func (c *conn) attempt(p *pull) (q queue, answered bool, err error) {
 	f.Int("maxOffset", max(result.next, result.resumeAt))
 	f.Int("suggestWhichBrokerId", 0)
 	buffers.frame = f.Finish(buffers.messages)
-	c.write(buffers.frame)
-	return q, true, nil
+	return q, buffers.frame, nil
 }

@@ -97,14 +97,19 @@ func (ps *puller) takeReady() (ready []*pull) {
 
 func (ps *puller) serve(p *pull) {
 	p.stopWatching()
-	switch q, answered, err := ps.conn.attempt(p); {
-	case err != nil:
-		ps.conn.answerError(p.header, err)
-		ps.remove(p)
-	case answered:
-		ps.remove(p)
-	default:
+	buffers := pullBufferPool.Get().(*pullBuffers)
+	defer pullBufferPool.Put(buffers)
+	q, answer, err := ps.conn.attempt(p, buffers)
+	if answer == nil && err == nil {
 		ps.park(p, q)
+		return
+	}
+	// A client that has its answer may use the place again at once.
+	ps.remove(p)
+	if err != nil {
+		ps.conn.answerError(p.header, err)
+	} else {
+		ps.conn.write(answer)
 	}
 }
 

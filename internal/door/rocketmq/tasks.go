@@ -51,13 +51,14 @@ func (ts *tasks) start(cmd *remoting.Command, run task) error {
 	ts.account(1, bytes)
 	cmd = cmd.Clone()
 	ts.running.Go(func() {
-		defer ts.account(-1, -bytes)
+		// A client that has its answer may use the place again at once.
+		release := sync.OnceFunc(func() { ts.account(-1, -bytes) })
 		header := cmd.Header
 		answer, err := run(ts.ctx, cmd)
 		if err == nil && !header.IsOneWay() {
-			err = ts.write(answer.Append(nil, header.Response(answer.Code)))
+			err = ts.write(answer.Append(nil, header.Response(answer.Code)), release)
 		}
-		if err != nil {
+		if release(); err != nil {
 			ts.conn.answerError(header, err)
 		}
 	})
@@ -70,17 +71,20 @@ func (ts *tasks) account(count, bytes int64) {
 	ts.conn.server.openTasks.Add(count)
 }
 
-func (ts *tasks) write(frame []byte) error {
+// write calls release once the frame has room, and before the client can see it.
+func (ts *tasks) write(frame []byte, release func()) error {
 	if len(frame) > remoting.MaxFrameBytes {
 		return model.Refuse(remoting.SystemError, "the answer has %d bytes, too many for a frame", len(frame))
 	}
-	defer ts.unsent.Add(-int64(len(frame)))
 	if ts.unsent.Add(int64(len(frame))) > maxTaskBytesPerConn {
+		ts.unsent.Add(-int64(len(frame)))
 		return model.Refuse(remoting.SystemError, "the answer was dropped, as the client has yet to read %d MiB of others", maxTaskBytesPerConn>>20)
 	}
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
 	ts.conn.awaitRoom(ts.ctx.Done())
+	ts.unsent.Add(-int64(len(frame)))
+	release()
 	ts.conn.write(frame)
 	return nil
 }

@@ -61,7 +61,7 @@ func TestTasksAreBoundedAndReleased(t *testing.T) {
 func TestAnswersThatWaitForRoomAreBounded(t *testing.T) {
 	ts := newTasks(new(conn))
 	ts.unsent.Store(maxTaskBytesPerConn)
-	expectEqual(t, "code", model.CodeOf(ts.write([]byte("one too many"))), remoting.SystemError)
+	expectEqual(t, "code", model.CodeOf(ts.write([]byte("one too many"), nil)), remoting.SystemError)
 	expectEqual(t, "bytes still counted", ts.unsent.Load(), maxTaskBytesPerConn)
 }
 
@@ -129,4 +129,18 @@ func TestPermissions(t *testing.T) {
 
 	must(t, h.model.PutTopic("T", 4, model.TopicSettings{ReadQueues: 4, Perm: model.PermWrite}))
 	expectRefused(t, c.pull(fields{"consumerGroup": "H"}), remoting.NoPermission, "closed to reads")
+}
+
+func TestAPlaceIsFreeBeforeItsAnswerIsSeen(t *testing.T) {
+	h := start(t)
+	h.topic("T", 1)
+	c := h.dial()
+	for range 200 {
+		for _, topic := range []string{"T", "absent"} {
+			c.pull(fields{"topic": topic})
+			expectEqual(t, "open pulls", h.server.openPulls.Load(), 0)
+			c.pop(fields{"topic": topic})
+			expectEqual(t, "open tasks", h.server.openTasks.Load(), 0)
+		}
+	}
 }
