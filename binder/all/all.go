@@ -6,4 +6,6 @@ import (
 	// Each registers its component types.
 	_ "example.com/tribus/binder/jetstream"
 	_ "example.com/tribus/binder/memory"
+	_ "example.com/tribus/binder/redis"
+	_ "example.com/tribus/binder/remote"
 )

@@ -14,7 +14,7 @@ import (
 	"example.com/tribus/internal/broker"
 )
 
-const capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk | binder.Headers
+const capabilities = binder.Order | binder.Delay | binder.Transactions | binder.TTL | binder.Bulk | binder.Headers
 
 // A Binder implements [binder.Binder].
 type Binder struct {
@@ -37,8 +37,8 @@ func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig)
 	if err := cmp.Or(b.consumers.Usable(ctx), config.Check(capabilities)); err != nil {
 		return nil, err
 	}
-	p := &producer{binder: b, destination: newDestination(b.broker, config.Destination)}
-	if _, err := p.destination.topic(); err != nil {
+	p, err := b.newProducer(config.Destination)
+	if err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -28,6 +28,12 @@ type producer struct {
 	appends     sync.Pool                    // of *pendingAppend
 }
 
+func (b *Binder) newProducer(destination string) (*producer, error) {
+	p := &producer{binder: b, destination: newDestination(b.broker, destination)}
+	_, err := p.destination.topic()
+	return p, err
+}
+
 // A pendingAppend is what one publisher waits on.
 type pendingAppend struct {
 	batch  *broker.Batch
@@ -76,6 +82,26 @@ func (p *producer) PublishAll(ctx context.Context, messages []binder.Message) []
 
 // store commits as many of the messages as fit in a batch.
 func (p *producer) store(ctx context.Context, messages []binder.Message) (*pendingAppend, error) {
+	topic, err := p.topic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := p.newAppend()
+	for i := 0; i < len(messages) && a.batch.Bytes() < maxBatchBytes; i++ {
+		switch due, err := releaseTime(&messages[i]); {
+		case err != nil:
+			a.batch.Refuse(err)
+		case due != 0:
+			a.add(topic, p.destination.subject, &messages[i], nil, &broker.AppendOptions{HoldUntil: due})
+		default:
+			a.add(topic, p.destination.subject, &messages[i], nil, nil)
+		}
+	}
+	return a, a.submit(ctx)
+}
+
+// topic returns where messages go now, with the destination's groups in it.
+func (p *producer) topic(ctx context.Context) (*broker.Topic, error) {
 	if err := p.binder.consumers.Usable(ctx); err != nil {
 		return nil, err
 	}
@@ -89,36 +115,40 @@ func (p *producer) store(ctx context.Context, messages []binder.Message) (*pendi
 		}
 		p.prepared.Store(topic)
 	}
-
-	a := p.newAppend()
-	for i := 0; i < len(messages) && a.batch.Bytes() < maxBatchBytes; i++ {
-		a.add(topic, p.destination.subject, &messages[i])
-	}
-	a.batch.Submit(a.finish)
-	select {
-	case <-a.done:
-		return a, nil
-	case <-ctx.Done():
-		return nil, ctx.Err() // The broker still has the batch, so it cannot be reused.
-	}
+	return topic, nil
 }
 
-func (a *pendingAppend) add(topic *broker.Topic, subject []byte, m *binder.Message) {
-	var options *broker.AppendOptions
-	if !m.NotBefore.IsZero() && m.NotBefore.After(time.Now()) {
-		if m.NotBefore.After(latestRelease) {
-			a.batch.Refuse(fmt.Errorf("a message cannot be delayed beyond the year %d", latestRelease.Year()-1))
-			return
-		}
-		options = &broker.AppendOptions{HoldUntil: m.NotBefore.UnixNano()}
+// releaseTime is in Unix nanoseconds, and is zero for a message that need not wait.
+func releaseTime(m *binder.Message) (int64, error) {
+	switch {
+	case m.NotBefore.IsZero() || !m.NotBefore.After(time.Now()):
+		return 0, nil
+	case m.NotBefore.After(latestRelease):
+		return 0, fmt.Errorf("a message cannot be delayed beyond the year %d", latestRelease.Year()-1)
 	}
+	return m.NotBefore.UnixNano(), nil
+}
+
+// add puts firstHeaders, which are encoded already, before the message's own.
+func (a *pendingAppend) add(topic *broker.Topic, subject []byte, m *binder.Message, firstHeaders []byte, options *broker.AppendOptions) {
 	queue := broker.AnyQueue
 	if m.Key != "" {
 		queue = topic.QueueFor([]byte(m.Key))
 	}
-	a.header = a.header[:0]
+	a.header = append(a.header[:0], firstHeaders...)
 	for name, value := range fields.Headers(m) {
 		a.header = message.AppendPair(a.header, name, value)
 	}
 	a.batch.AppendWith(topic, queue, &message.Message{Subject: subject, Dialect: message.Pairs, Header: a.header, Body: m.Body}, options)
+}
+
+// submit waits for the batch. After an error the broker still has it, so it cannot be reused.
+func (a *pendingAppend) submit(ctx context.Context) error {
+	a.batch.Submit(a.finish)
+	select {
+	case <-a.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -45,9 +45,7 @@ func (s *slot) load(l lease, d *broker.Delivery) {
 func (s *slot) work(c *consumer) {
 	for range s.start {
 		s.delivery = binder.Delivery{Destination: c.sources.destination.name, ID: s.id(), Time: time.Unix(0, s.storedAt), Attempt: s.attempt}
-		for name, value := range s.stored.Headers() {
-			fields.Add(&s.delivery.Message, name, value)
-		}
+		readHeaders(&s.delivery.Message, &s.stored)
 		var err error
 		if s.delivery.Body, err = s.stored.PlainBody(); err != nil {
 			c.logger.Warn("delivering a message as it is stored", "id", s.delivery.ID, "error", err)
@@ -59,6 +57,12 @@ func (s *slot) work(c *consumer) {
 			s.buf = nil
 		}
 		c.finished <- s
+	}
+}
+
+func readHeaders(m *binder.Message, stored *message.Message) {
+	for name, value := range stored.Headers() {
+		fields.Add(m, name, value)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	capabilities = binder.Order | binder.Delay | binder.TTL | binder.Bulk | binder.Headers
+	capabilities = binder.Order | binder.Delay | binder.Transactions | binder.TTL | binder.Bulk | binder.Headers
 	// awayLimit is how long a call waits for a broker that is away.
 	awayLimit = 3 * time.Second
 )
@@ -165,10 +165,15 @@ func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig)
 // BindConsumer implements [binder.Binder]. If the connection is lost, the context
 // of the running handlers is cancelled, and their messages are delivered again.
 func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig, handler binder.Handler) (binder.Consumer, error) {
+	return b.bind(ctx, kindSubscribe, config, handler)
+}
+
+// bind starts a consumer of messages, or of questions about transactions.
+func (b *Binder) bind(ctx context.Context, request kind, config binder.ConsumerConfig, handler binder.Handler) (binder.Consumer, error) {
 	if err := cmp.Or(config.Check(capabilities), checkNames(config.Destination, config.Group)); err != nil {
 		return nil, err
 	}
-	c := &consumer{binder: b, config: config, handler: handler}
+	c := &consumer{binder: b, request: request, config: config, handler: handler}
 	bound := make(chan error, 1)
 	started, err := b.consumers.Start(func(taking, handling context.Context) {
 		c.taking, c.handling = taking, handling

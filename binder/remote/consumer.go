@@ -12,6 +12,7 @@ import (
 // A consumer has one subscription after another, each on one connection.
 type consumer struct {
 	binder           *Binder
+	request          kind // kindSubscribe or kindAnswer
 	config           binder.ConsumerConfig
 	handler          binder.Handler
 	taking, handling context.Context
@@ -55,7 +56,7 @@ func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
 	}
 	id, reply := s.results.expect()
 	sub := newSubscription(c, s, id)
-	refusals, err := s.call(ctx, kindSubscribe, id, reply, func(dst []byte) []byte { return appendSubscription(dst, c.config) })
+	refusals, err := s.call(ctx, c.request, id, reply, func(dst []byte) []byte { return appendSubscription(dst, c.config) })
 	if err = cmp.Or(err, refusals.First()); err != nil {
 		sub.unsubscribe() // The server may be binding it still.
 		sub.close()

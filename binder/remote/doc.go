@@ -18,6 +18,8 @@
 //     deadlock the other.
 //  4. A publish is sent at most once. If the connection is lost before its
 //     answer, it fails, and may or may not have been stored.
+//  5. A local transaction likewise runs on the server until the client's verdict
+//     comes, so nobody is asked about it for as long as the connection lives.
 package remote
 
 // Path is where a broker's admin port serves the protocol.

@@ -26,7 +26,15 @@ const (
 	kindResult   // under the id of a request: count, errors; none if all went well
 	kindDelivery // consumer, destination, message id, time, attempt, message
 	kindEnded    // under the id of a consumer, whose verdicts are now settled
+
+	// From the client, for transactions. One goes by the id of its prepare request.
+	kindAnswer  // as kindSubscribe, for a consumer of the questions put to a producer group
+	kindPrepare // destination, group, message
+	kindDecide  // transaction, verdict
 )
+
+// noAnswer is the id of a request whose result nobody waits for.
+const noAnswer = 0
 
 const (
 	// maxFrameBytes leaves room around the broker's largest message.
@@ -160,6 +168,38 @@ func (f *frame) publishRequest() (publishRequest, error) {
 		r.messages[i] = f.message()
 	}
 	return r, f.end()
+}
+
+type prepareRequest struct {
+	config  binder.TransactionConfig
+	message binder.Message
+}
+
+func (r prepareRequest) append(dst []byte) []byte {
+	return appendMessage(varint.AppendBytes(varint.AppendBytes(dst, r.config.Destination), r.config.Group), &r.message)
+}
+
+func (f *frame) prepareRequest() (prepareRequest, error) {
+	r := prepareRequest{binder.TransactionConfig{Destination: f.text(), Group: f.text()}, f.message()}
+	return r, f.end()
+}
+
+// A decision is the verdict of a client's local transaction.
+type decision struct {
+	transaction uint64
+	verdict     binder.Verdict
+}
+
+func (d decision) append(dst []byte) []byte {
+	return varint.AppendAll(dst, d.transaction, uint64(d.verdict))
+}
+
+func (f *frame) decision() (decision, error) {
+	transaction, verdict := f.fields.Uint(), f.fields.Uint()
+	if verdict > uint64(binder.Rollback) {
+		f.fields.Fail()
+	}
+	return decision{transaction, binder.Verdict(verdict)}, f.end()
 }
 
 // appendSubscription leaves out the backoff, since each verdict brings its delay.

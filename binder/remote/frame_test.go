@@ -18,7 +18,13 @@ func decode(f *frame) (fields any, encode func([]byte) []byte, err error) {
 	case kindPublish:
 		r, err := f.publishRequest()
 		return r, r.append, err
-	case kindSubscribe:
+	case kindPrepare:
+		r, err := f.prepareRequest()
+		return r, r.append, err
+	case kindDecide:
+		d, err := f.decision()
+		return d, d.append, err
+	case kindSubscribe, kindAnswer:
 		c, err := f.subscription()
 		encode = func(dst []byte) []byte { return appendSubscription(dst, c) }
 		return [...]any{c.Destination, c.Group, c.Needs, c.Ordered}, encode, err
@@ -49,6 +55,8 @@ func FuzzFrame(f *testing.F) {
 	f.Add(appendFrame(nil, kindSubscribe, 2, func(dst []byte) []byte {
 		return appendSubscription(dst, binder.ConsumerConfig{Destination: "d", Group: "g", Concurrency: 300, Ordered: true})
 	}))
+	f.Add(appendFrame(nil, kindPrepare, 5, prepareRequest{binder.TransactionConfig{Destination: "d", Group: "g"}, m}.append))
+	f.Add(appendFrame(nil, kindDecide, 6, decision{5, binder.Rollback}.append))
 	f.Add(appendFrame(nil, kindVerdict, 1<<60, verdict{failed, time.Hour}.append))
 	f.Add(appendFrame(nil, kindResult, 3, func(dst []byte) []byte { return appendResult(dst, []error{nil, errors.ErrUnsupported}) }))
 	f.Add(appendFrame(nil, kindDelivery, 4, func(dst []byte) []byte {

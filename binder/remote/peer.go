@@ -33,9 +33,13 @@ type peer struct {
 	room      *semaphore.Weighted // taken for each publish until it is answered
 	consuming sync.WaitGroup
 
+	transactionRoom *semaphore.Weighted
+	transacting     sync.WaitGroup
+
 	mu        sync.Mutex
 	producers map[binder.ProducerConfig]binder.Producer
 	consumers map[uint64]context.CancelFunc
+	undecided map[uint64]chan<- decided
 	draining  bool
 }
 
@@ -49,6 +53,7 @@ func newPeer(b binder.Binder, l *link) *peer {
 	p := &peer{
 		binder: b, link: l, room: semaphore.NewWeighted(maxPublishBytes),
 		producers: make(map[binder.ProducerConfig]binder.Producer), consumers: make(map[uint64]context.CancelFunc),
+		transactionRoom: semaphore.NewWeighted(maxTransactions), undecided: make(map[uint64]chan<- decided),
 	}
 	p.publishes = running.NewPool(maxPublishes, maxPublishes, p.answerPublish)
 	return p
@@ -59,10 +64,12 @@ func (p *peer) serve() error {
 	err := p.link.serve(p.handle)
 	p.publishes.Close()
 	p.consuming.Wait()
+	p.transacting.Wait()
 	return err
 }
 
-// drain stops the consumers before the publishes, since handlers may publish.
+// drain stops the consumers, the transactions and the publishes in that order, since
+// each may start the next.
 func (p *peer) drain(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { p.link.fail(errShuttingDown) })()
 	p.mu.Lock()
@@ -72,7 +79,9 @@ func (p *peer) drain(ctx context.Context) {
 	}
 	p.mu.Unlock()
 	p.consuming.Wait()
-	_ = p.room.Acquire(p.link.alive, maxPublishBytes) // It fails only if there is nobody left to answer.
+	// These fail only if there is nobody left to answer.
+	_ = p.transactionRoom.Acquire(p.link.alive, maxTransactions)
+	_ = p.room.Acquire(p.link.alive, maxPublishBytes)
 	p.link.flushAndEnd(errShuttingDown)
 }
 
@@ -83,9 +92,8 @@ func (p *peer) handle(f frame) error {
 		if err != nil {
 			return err
 		}
-		// One semaphore bounds both the count and the bytes.
-		weight := int64(min(max(f.size, maxPublishBytes/maxPublishes), maxPublishBytes))
-		if err := p.room.Acquire(p.link.alive, weight); err != nil {
+		weight, err := p.takeRoom(&f)
+		if err != nil {
 			return err
 		}
 		p.publishes.Add(publishJob{request, f.id, weight})
@@ -96,12 +104,19 @@ func (p *peer) handle(f frame) error {
 			p.verdicts.answer(f.id, v)
 		}
 		return err
-	case kindSubscribe:
+	case kindPrepare:
+		return p.prepare(&f)
+	case kindDecide:
+		return p.decide(&f)
+	case kindSubscribe, kindAnswer:
 		config, err := f.subscription()
 		if err != nil {
 			return err
 		}
-		return p.subscribe(f.id, config)
+		if f.kind == kindAnswer {
+			return p.subscribe(f.id, config, p.bindQuestions)
+		}
+		return p.subscribe(f.id, config, p.bindConsumer)
 	case kindUnsubscribe:
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -112,6 +127,12 @@ func (p *peer) handle(f frame) error {
 	default:
 		return f.malformed()
 	}
+}
+
+// takeRoom bounds both the count and the bytes of publishes, with one semaphore.
+func (p *peer) takeRoom(f *frame) (weight int64, err error) {
+	weight = int64(min(max(f.size, maxPublishBytes/maxPublishes), maxPublishBytes))
+	return weight, p.room.Acquire(p.link.alive, weight)
 }
 
 func (p *peer) answer(id uint64, errs ...error) {
@@ -148,7 +169,10 @@ func (p *peer) producer(config binder.ProducerConfig) (binder.Producer, error) {
 	return producer, nil
 }
 
-func (p *peer) subscribe(id uint64, config binder.ConsumerConfig) error {
+// A bindFunc binds a consumer whose deliveries go to the client under id.
+type bindFunc func(ctx context.Context, id uint64, config binder.ConsumerConfig) (binder.Consumer, error)
+
+func (p *peer) subscribe(id uint64, config binder.ConsumerConfig, bind bindFunc) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -163,7 +187,7 @@ func (p *peer) subscribe(id uint64, config binder.ConsumerConfig) error {
 		p.consumers[id] = stop
 		p.consuming.Go(func() {
 			defer stop()
-			p.consume(wanted, id, config)
+			p.consume(wanted, id, config, bind)
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			delete(p.consumers, id)
@@ -172,10 +196,8 @@ func (p *peer) subscribe(id uint64, config binder.ConsumerConfig) error {
 	return nil
 }
 
-func (p *peer) consume(wanted context.Context, id uint64, config binder.ConsumerConfig) {
-	consumer, err := p.binder.BindConsumer(wanted, config, func(ctx context.Context, d *binder.Delivery) error {
-		return p.deliver(ctx, id, d)
-	})
+func (p *peer) consume(wanted context.Context, id uint64, config binder.ConsumerConfig, bind bindFunc) {
+	consumer, err := bind(wanted, id, config)
 	if p.answer(id, err); err != nil {
 		return
 	}
@@ -184,20 +206,30 @@ func (p *peer) consume(wanted context.Context, id uint64, config binder.Consumer
 	p.link.send(kindEnded, id, nil)
 }
 
-// deliver waits for ctx even if the link has ended, or else the consumer would
+func (p *peer) bindConsumer(ctx context.Context, id uint64, config binder.ConsumerConfig) (binder.Consumer, error) {
+	return p.binder.BindConsumer(ctx, config, func(ctx context.Context, d *binder.Delivery) error {
+		v, err := p.ask(ctx, id, d)
+		if err != nil {
+			return err
+		}
+		return v.err()
+	})
+}
+
+// ask waits for ctx even if the link has ended, or else the consumer would
 // use up one message's attempts after another until it is closed.
-func (p *peer) deliver(ctx context.Context, consumer uint64, d *binder.Delivery) error {
+func (p *peer) ask(ctx context.Context, consumer uint64, d *binder.Delivery) (verdict, error) {
 	if !fitsFrame(&d.Message) {
-		return errUndeliverable
+		return verdict{}, errUndeliverable
 	}
 	id, reply := p.verdicts.expect()
 	if p.link.sendMessages(ctx, kindDelivery, id, func(dst []byte) []byte { return appendDelivery(dst, consumer, d) }) != nil {
 		p.verdicts.forget(id)
-		return binder.ErrHandedBack
+		return verdict{}, binder.ErrHandedBack
 	}
 	if v, answered := p.verdicts.await(ctx, id, reply); answered {
-		return v.err()
+		return v, nil
 	}
 	// The client may have tried it, so this counts as an attempt.
-	return binder.RetryAfter(0, ctx.Err())
+	return verdict{}, binder.RetryAfter(0, ctx.Err())
 }

@@ -31,7 +31,8 @@ type Server struct {
 }
 
 // NewServer returns a server for b, which must stay open until Shutdown has
-// returned. The logger may be nil.
+// returned. If b is a [binder.Transactor], it must take a nil check-back for a
+// producer that answers no questions. The logger may be nil.
 func NewServer(b binder.Binder, logger *slog.Logger) *Server {
 	return &Server{binder: b, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), peers: make(map[*peer]struct{})}
 }

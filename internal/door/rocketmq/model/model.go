@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/checkback"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -94,7 +95,7 @@ func New(o Options) (_ *Model, err error) {
 	if err := m.permission.open(o.Broker); err != nil {
 		return nil, err
 	}
-	m.stopListening = o.Broker.Listen(broker.Listener{Undecided: m.checkBack})
+	m.stopListening = checkback.Join(o.Broker, checkback.Party{AnswersFor: isHalf, Ask: m.checkBack})
 	m.stopHandovers = m.watchHandovers()
 	return m, nil
 }

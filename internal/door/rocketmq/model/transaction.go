@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/checkback"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/message"
 )
@@ -31,7 +32,7 @@ func (m *Model) prepareHalf(p *Prepared, d *directives) error {
 func (m *Model) EndTransaction(batch *broker.Batch, half broker.Handle, producerGroup string, commit bool) error {
 	var refused error
 	err := m.ViewHeld(half, func(t *broker.Topic, h *broker.Held) {
-		if group, _ := h.Get(PropertyProducerGroup); h.Hold != broker.UntilDecided || string(group) != producerGroup {
+		if group, _ := h.Get(PropertyProducerGroup); !isHalf(h) || string(group) != producerGroup {
 			refused = Refuse(remoting.InvalidParameter, "the message is not a half message of the producer group %.255q", producerGroup)
 		} else if commit {
 			batch.Decide(t, h.Seq, broker.UntilDecided, m.commitVerdict(t, h))
@@ -67,7 +68,12 @@ type Half struct {
 	Record *broker.Record
 }
 
-// checkBack is the broker's Listener.Undecided. Only a question that reaches a producer counts, so a
+// isHalf tells this door's transactions from those of binders.
+func isHalf(h *broker.Held) bool {
+	return h.Hold == broker.UntilDecided && h.Dialect == message.RocketMQ
+}
+
+// checkBack asks about a half message that has no verdict. Only a question that reaches a producer counts, so a
 // transaction outlasts any outage of its group.
 func (m *Model) checkBack(t *broker.Topic, h *broker.Held, asks int, then *broker.Batch) (wait time.Duration, asked bool) {
 	group, _ := h.Get(PropertyProducerGroup)
@@ -88,8 +94,7 @@ func (m *Model) checkBack(t *broker.Topic, h *broker.Held, asks int, then *broke
 			}
 		}
 	}
-	// A producer that is restarting is asked soon, and one that is gone costs little.
-	return min(max(time.Since(time.Unix(0, h.Until))/4, time.Second), m.CheckInterval), false
+	return checkback.WhileAway(h, m.CheckInterval), false
 }
 
 func headerAfterChecks(t *broker.Topic, h *broker.Held, checks int) []byte {
