@@ -19,6 +19,11 @@ const (
 	minRenewalGap    = 10 * time.Millisecond
 	// maxWaiting bounds the pushed messages that wait for a handler.
 	maxWaiting = 1 << 16
+	// A consumer pulls ahead as many messages as it has lately finished in aheadSpan,
+	// up to maxAhead. So a fast one pays no round trip for each, and a slow one keeps
+	// none from the rest of its group.
+	aheadSpan = 20 * time.Millisecond
+	maxAhead  = 256
 )
 
 // A consumer holds each message from its arrival to its verdict, and all that
@@ -38,6 +43,7 @@ type consumer struct {
 	mu       sync.Mutex
 	held     map[string]js.Msg          // by id
 	handlers *running.Pool[heldMessage] // nil once nothing more is taken
+	pace     time.Duration              // a moving average of the handler's time
 }
 
 type heldMessage struct {
@@ -54,7 +60,7 @@ func messageID(about *js.MsgMetadata) string {
 func newConsumer(b *Binder, config binder.ConsumerConfig, first *durable, handler binder.Handler) *consumer {
 	c := &consumer{
 		binder: b, logger: b.logger.With("topic", config.Destination, "consumer", first.info.Name), config: config, handler: handler,
-		concurrency: 1, freed: make(chan struct{}, 1), held: make(map[string]js.Msg),
+		concurrency: 1, freed: make(chan struct{}, 1), held: make(map[string]js.Msg), pace: 2 * aheadSpan,
 	}
 	if b.settings.parallel {
 		c.concurrency = running.Concurrency(config)
@@ -62,7 +68,7 @@ func newConsumer(b *Binder, config binder.ConsumerConfig, first *durable, handle
 	if wait := b.settings.consumer.AckWait; wait != 0 {
 		c.config.Backoff = binder.Backoff{Initial: wait, Max: wait}
 	}
-	queue := c.concurrency
+	queue := c.concurrency + maxAhead
 	if first.push != nil {
 		queue = maxWaiting
 	}
@@ -104,11 +110,19 @@ func (c *consumer) renew(holding context.Context) {
 	}
 }
 
-// room returns how many handlers are free.
+// room returns how many messages to pull now.
 func (c *consumer) room() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.concurrency - len(c.held)
+	ahead := 0
+	// What is pulled ahead and handed back at Close counts against maxDeliver.
+	if c.durable.Load().info.Config.MaxDeliver <= 0 && c.pace < aheadSpan {
+		ahead = min(c.concurrency*int(min(aheadSpan/max(c.pace, 1), maxAhead)), maxAhead)
+	}
+	if room := c.concurrency + ahead - len(c.held); room > ahead/2 {
+		return room
+	}
+	return 0
 }
 
 func (c *consumer) receive(msg js.Msg) {
@@ -131,6 +145,7 @@ func (c *consumer) receive(msg js.Msg) {
 
 func (c *consumer) handle(msg heldMessage) {
 	attempt, err := int(msg.about.NumDelivered), binder.ErrHandedBack
+	start := time.Now()
 	if c.taking.Err() == nil {
 		d := binder.Delivery{Destination: msg.Subject(), ID: msg.id, Time: msg.about.Timestamp, Attempt: attempt}
 		if len(msg.Data()) > 0 {
@@ -143,6 +158,7 @@ func (c *consumer) handle(msg heldMessage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.held, msg.id)
+	c.pace += (time.Since(start) - c.pace) / 8
 	// If a verdict is lost, the lease runs out and the message comes again.
 	if err == nil {
 		_ = msg.Ack()

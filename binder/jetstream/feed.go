@@ -44,7 +44,7 @@ func (c *consumer) rejoin() *durable {
 	return nil
 }
 
-// pull asks for no more than the free handlers can start on.
+// pull asks for no more than the handlers can soon start on.
 func (c *consumer) pull(d *durable) error {
 	for heard := time.Now(); c.taking.Err() == nil; {
 		room := c.room()

@@ -101,14 +101,14 @@ func (s *server) Connect() binder.Binder { return s.connect() }
 
 // connect takes a component's metadata as keys and values.
 func (s *server) connect(pairs ...string) *Binder {
-	settings := must(parseSettings(metadata(pairs...)))
+	settings := must(parseSettings(component(pairs...)))
 	settings.connect = append(settings.connect, nats.InProcessServer(s))
 	b := must(connect(settings, nil))
 	s.Cleanup(func() { _ = b.Close(s.Context()) })
 	return b
 }
 
-func metadata(pairs ...string) map[string]string {
+func component(pairs ...string) map[string]string {
 	values := map[string]string{"natsURL": "nats://127.0.0.1:1", "concurrency": "parallel"}
 	for i := 0; i < len(pairs); i += 2 {
 		values[pairs[i]] = pairs[i+1]

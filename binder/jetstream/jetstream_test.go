@@ -182,7 +182,7 @@ func TestBadMetadataIsRefusedByName(t *testing.T) {
 		"natsURL": "", "ackPolicy": "none", "rateLimit": "100", "concurrency": "many", "deliverPolicy": "first",
 		"ackWait": "-1s", "backOff": "1s,soon", "maxDeliver": "x", "startTime": "-1", "jwt": "only", "tls_client_key": "only",
 	} {
-		_, err := parseSettings(metadata(key, value))
+		_, err := parseSettings(component(key, value))
 		expectError(t, err, key)
 	}
 }
@@ -196,7 +196,7 @@ func TestFailureToConnectShowsNoPassword(t *testing.T) {
 		}
 	}()
 	for _, url := range []string{"nats://user:secret@" + ln.Addr().String(), "nats://user:secret@[", "nats://user:secret/x@["} {
-		_, err := New(t.Context(), metadata("natsURL", url), nil)
+		_, err := New(t.Context(), component("natsURL", url), nil)
 		if expectError(t, err, "natsURL"); err != nil && strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v", err)
 		}

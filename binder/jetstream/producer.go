@@ -12,11 +12,9 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"example.com/tribus/binder"
+	"example.com/tribus/binder/internal/fields"
 	"example.com/tribus/binder/internal/running"
 )
-
-// maxUnanswered is how many messages of one call are in flight at once.
-const maxUnanswered = 256
 
 type producer struct {
 	binder  *Binder
@@ -30,22 +28,8 @@ func (p *producer) Publish(ctx context.Context, m *binder.Message) error {
 
 // PublishAll implements [binder.Producer].
 func (p *producer) PublishAll(ctx context.Context, messages []binder.Message) []error {
-	var outcomes running.Outcomes
-	answers := make([]js.PubAckFuture, min(len(messages), maxUnanswered))
-	for first := 0; first < len(messages); first += len(answers) {
-		answers = answers[:min(len(answers), len(messages)-first)]
-		for i := range answers {
-			var err error
-			answers[i], err = p.send(ctx, &messages[first+i])
-			outcomes.Set(first+i, len(messages), err)
-		}
-		for i, answer := range answers {
-			if answer != nil {
-				outcomes.Set(first+i, len(messages), p.await(ctx, answer))
-			}
-		}
-	}
-	return outcomes
+	send := func(i int) (js.PubAckFuture, error) { return p.send(ctx, &messages[i]) }
+	return running.Pipeline(len(messages), send, func(answer js.PubAckFuture) error { return p.await(ctx, answer) })
 }
 
 func (p *producer) send(ctx context.Context, m *binder.Message) (js.PubAckFuture, error) {
@@ -64,7 +48,7 @@ func (p *producer) send(ctx context.Context, m *binder.Message) (js.PubAckFuture
 // An object that only happens to have an id, such as an order, is no repeat.
 func eventID(body []byte) string {
 	var event struct{ ID, SpecVersion string }
-	if json.Unmarshal(body, &event) != nil || event.SpecVersion == "" {
+	if !fields.MayBeEvent(body) || json.Unmarshal(body, &event) != nil || event.SpecVersion == "" {
 		return ""
 	}
 	if !isPlainValue(event.ID) {

@@ -2,14 +2,13 @@ package jetstream
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"strconv"
-	"strings"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tribus/binder/metadata"
 )
 
 // settings are what a component's metadata says.
@@ -23,135 +22,62 @@ type settings struct {
 	consumer js.ConsumerConfig
 }
 
-// A metadataReader ignores the case of keys, and gathers every mistake. Its errors
-// quote only values that cannot be secrets.
-type metadataReader struct {
-	values map[string]string
-	errs   []error
-}
-
-func (r *metadataReader) text(key string) string { return r.values[strings.ToLower(key)] }
-
-func (r *metadataReader) refuse(format string, args ...any) {
-	r.errs = append(r.errs, fmt.Errorf(format, args...))
-}
-
-// read returns zero for a key that is missing or empty.
-func read[T any](r *metadataReader, key, want string, parse func(string) (T, error)) (value T) {
-	if text := r.text(key); text != "" {
-		var err error
-		if value, err = parse(text); err != nil {
-			r.refuse("%s is %q, which is not %s", key, text, want)
-		}
-	}
-	return value
-}
-
-func (r *metadataReader) integer(key string) int { return read(r, key, "a whole number", strconv.Atoi) }
-
-func (r *metadataReader) count(key string) uint64 {
-	return read(r, key, "a count", func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 63) })
-}
-
-// flag takes whatever is not plainly true for false, as Dapr does.
-func (r *metadataReader) flag(key string) bool {
-	switch strings.ToLower(strings.TrimSpace(r.text(key))) {
-	case "y", "yes", "true", "t", "on", "1":
-		return true
-	}
-	return false
-}
-
-func (r *metadataReader) pair(first, second string) (a, b string) {
-	if a, b = r.text(first), r.text(second); (a == "") != (b == "") {
-		r.refuse("%s and %s must be given together", first, second)
-	}
-	return a, b
-}
-
-// parseDuration takes a bare number for seconds.
-func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if _, notBare := strconv.Atoi(text); notBare == nil {
-		d, err = time.ParseDuration(text + "s")
-	}
-	if d < 0 {
-		return 0, strconv.ErrRange
-	}
-	return d, err
-}
-
-func parseDurations(text string) (list []time.Duration, err error) {
-	for part := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || c == ' ' }) {
-		d, err := parseDuration(part)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, d)
-	}
-	return list, nil
-}
-
 var deliverPolicies = map[string]js.DeliverPolicy{
-	"": js.DeliverAllPolicy, "all": js.DeliverAllPolicy, "last": js.DeliverLastPolicy, "new": js.DeliverNewPolicy,
+	"all": js.DeliverAllPolicy, "last": js.DeliverLastPolicy, "new": js.DeliverNewPolicy,
 	"sequence": js.DeliverByStartSequencePolicy, "time": js.DeliverByStartTimePolicy,
 }
 
-func parseSettings(metadata map[string]string) (*settings, error) {
-	r := &metadataReader{values: make(map[string]string)}
-	for key, value := range metadata {
-		r.values[strings.ToLower(key)] = value
-	}
+func parseSettings(values map[string]string) (*settings, error) {
+	r := metadata.NewReader(values)
 	s := &settings{
-		url: r.text("natsURL"), connect: r.connectOptions(), domain: r.text("domain"), apiPrefix: r.text("apiPrefix"),
-		stream: r.text("streamName"), consumer: r.consumerConfig(),
+		url: r.Required("natsURL"), connect: readConnectOptions(r), domain: r.Text("domain"), apiPrefix: r.Text("apiPrefix"),
+		stream: r.Text("streamName"), parallel: r.Choice("concurrency", "single", "parallel") == "parallel", consumer: readConsumerConfig(r),
 	}
-	if s.url == "" {
-		r.refuse("natsURL is missing")
-	}
-	switch mode := r.text("concurrency"); mode {
-	case "", "single":
-	case "parallel":
-		s.parallel = true
-	default:
-		r.refuse("concurrency is %q, which is not single or parallel", mode)
-	}
-	return s, errors.Join(r.errs...)
+	return s, r.Err()
 }
 
-func (r *metadataReader) connectOptions() []nats.Option {
-	options := []nats.Option{nats.Name(cmp.Or(r.text("name"), "dapr.io - pubsub.jetstream"))}
-	if cert, key := r.pair("tls_client_cert", "tls_client_key"); cert != "" {
-		options = append(options, nats.ClientCert(cert, key))
+func readConnectOptions(r *metadata.Reader) []nats.Option {
+	options := []nats.Option{nats.Name(cmp.Or(r.Text("name"), "dapr.io - pubsub.jetstream"))}
+	// Dapr's component has no such keys, and so can trust only the system's authorities.
+	if config := r.TLS("caCert", "clientCert", "clientKey"); config.RootCAs != nil || config.Certificates != nil {
+		options = append(options, nats.Secure(config))
 	}
-	if jwt, seed := r.pair("jwt", "seedKey"); jwt != "" {
+	if certFile, keyFile := r.Pair("tls_client_cert", "tls_client_key"); certFile != "" {
+		options = append(options, nats.ClientCert(certFile, keyFile))
+	}
+	if jwt, seed := r.Pair("jwt", "seedKey"); jwt != "" {
 		options = append(options, nats.UserJWTAndSeed(jwt, seed))
-	} else if token := r.text("token"); token != "" {
+	} else if token := r.Text("token"); token != "" {
 		options = append(options, nats.Token(token))
 	}
 	return options
 }
 
-func (r *metadataReader) consumerConfig() js.ConsumerConfig {
+func readConsumerConfig(r *metadata.Reader) js.ConsumerConfig {
+	count := func(key string) int { return r.IntBetween(key, 0, 0, math.MaxInt) }
 	c := js.ConsumerConfig{
-		Durable: r.text("durableName"), DeliverGroup: r.text("queueGroupName"), OptStartSeq: r.count("startSequence"),
-		AckWait: read(r, "ackWait", "a duration", parseDuration), BackOff: read(r, "backOff", "a list of durations", parseDurations),
-		MaxDeliver: r.integer("maxDeliver"), MaxAckPending: r.integer("maxAckPending"),
-		Replicas: r.integer("replicas"), MemoryStorage: r.flag("memoryStorage"), RateLimit: r.count("rateLimit"),
-		FlowControl: r.flag("flowControl"), IdleHeartbeat: read(r, "heartbeat", "a duration", parseDuration),
+		Durable: r.Text("durableName"), DeliverGroup: r.Text("queueGroupName"), OptStartSeq: uint64(count("startSequence")),
+		DeliverPolicy: deliverPolicies[r.Choice("deliverPolicy", "all", "last", "new", "sequence", "time")],
+		AckWait:       r.Duration("ackWait", 0, time.Second),
+		MaxDeliver:    r.Int("maxDeliver", 0), MaxAckPending: r.Int("maxAckPending", 0),
+		Replicas: r.Int("replicas", 0), MemoryStorage: r.Bool("memoryStorage", false), RateLimit: uint64(count("rateLimit")),
+		FlowControl: r.Bool("flowControl", false), IdleHeartbeat: r.Duration("heartbeat", 0, time.Second),
 	}
-	if r.text("startTime") != "" {
-		c.OptStartTime = new(time.Unix(int64(r.count("startTime")), 0))
+	for _, text := range r.List("backOff") {
+		delay, err := metadata.ParseDuration(text, time.Second)
+		if err != nil {
+			r.Failf("backOff has %.100q, which is not a duration", text)
+		}
+		c.BackOff = append(c.BackOff, delay)
 	}
-	var known bool
-	if c.DeliverPolicy, known = deliverPolicies[r.text("deliverPolicy")]; !known {
-		r.refuse("deliverPolicy is %q, which is not all, last, new, sequence or time", r.text("deliverPolicy"))
+	if r.Text("startTime") != "" {
+		c.OptStartTime = new(time.Unix(int64(count("startTime")), 0))
 	}
-	if policy := r.text("ackPolicy"); policy == "all" || policy == "none" {
-		r.refuse("%w: ackPolicy %s would acknowledge messages that no handler has finished; use explicit", errors.ErrUnsupported, policy)
+	if policy := r.Text("ackPolicy"); policy == "all" || policy == "none" {
+		r.Unsupported("ackPolicy "+policy, "would acknowledge messages that no handler has finished; use explicit")
 	}
 	if c.RateLimit != 0 && c.Durable == "" {
-		r.refuse("%w: rateLimit needs durableName", errors.ErrUnsupported)
+		r.Unsupported("rateLimit", "needs durableName")
 	}
 	return c
 }
