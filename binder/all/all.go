@@ -6,6 +6,8 @@ import (
 	// Each registers its component types.
 	_ "example.com/tribus/binder/jetstream"
 	_ "example.com/tribus/binder/memory"
+	_ "example.com/tribus/binder/mqtt"
+	_ "example.com/tribus/binder/rabbitmq"
 	_ "example.com/tribus/binder/redis"
 	_ "example.com/tribus/binder/remote"
 )
