@@ -15,17 +15,21 @@ type audience struct {
 	first    atomic.Pointer[subscription]
 	groups   snapshot[*queueGroup]
 	handlers snapshot[*Handler]
+	remotes  snapshot[*remote]
 	last     *subscription
+	// behind is set while other nodes think the plain subscriptions congested.
+	behind atomic.Pointer[lag]
 }
 
 // queueGroup is the members of one queue group that share a pattern.
 type queueGroup struct {
 	name    string
 	members snapshot[*subscription]
+	behind  atomic.Pointer[lag]
 }
 
 func (a *audience) empty() bool {
-	return a.first.Load() == nil && a.groups.load() == nil && a.handlers.load() == nil
+	return a.first.Load() == nil && a.groups.load() == nil && a.handlers.load() == nil && a.remotes.load() == nil
 }
 
 // add links s, as a member of the named queue group if there is a name.

@@ -21,6 +21,11 @@ type Sink interface {
 	// router adds the body and a CRLF.
 	AppendHead(dst []byte, sid string, m *Message) []byte
 
+	Output
+}
+
+// Output is the bounded queue in front of a socket. Any goroutine may call it.
+type Output interface {
 	// Stage fixes the place of parts in the output without blocking. If it
 	// returns true, they are in use until Push, which must follow.
 	Stage(parts ...[]byte) (mustPush bool)
@@ -40,14 +45,34 @@ type Client struct {
 
 	// NoEcho keeps what the client publishes from its own subscriptions.
 	NoEcho bool
+	// NoResponders means that it wants to be told when nobody takes a request.
+	NoResponders bool
 
+	outlet
 	sink             Sink
-	seat             int // small and unique among open clients
 	maxSubscriptions int
 	subscriptions    map[string]*subscription // by sid; guarded by Router.mu
 	unsettled        bool                     // has unsubscribed since the last Settle
-	gatherers        gatherers
-	delivered        Meter
+}
+
+// outlet is what publishers gather output for: a client or a link.
+type outlet struct {
+	output    Output
+	seat      int // small and unique among open outlets
+	gatherers gatherers
+	delivered Meter
+}
+
+// open gives o a seat. It needs Router.mu.
+func (o *outlet) open(r *Router, output Output) {
+	o.output = output
+	o.gatherers.left.L = &o.gatherers.mu
+	if last := len(r.vacated) - 1; last >= 0 {
+		o.seat, r.vacated = r.vacated[last], r.vacated[:last]
+	} else {
+		o.seat = r.seats
+		r.seats++
+	}
 }
 
 type subscription struct {
@@ -72,16 +97,9 @@ type subscription struct {
 func (r *Router) NewClient(sink Sink, maxSubscriptions int) *Client {
 	c := &Client{sink: sink, maxSubscriptions: maxSubscriptions}
 	c.Publisher = Publisher{router: r, owner: c}
-	c.gatherers.left.L = &c.gatherers.mu
-
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := len(r.vacated) - 1; last >= 0 {
-		c.seat, r.vacated = r.vacated[last], r.vacated[:last]
-	} else {
-		c.seat = r.seats
-		r.seats++
-	}
+	c.open(r, sink)
 	return c
 }
 
@@ -110,7 +128,7 @@ func (c *Client) Subscribe(pattern, queue, sid []byte) error {
 	r.stats.Subscribed++
 	s.node = r.index.ensure(s.pattern)
 	s.node.add(s, string(queue))
-	c.subscriptionChanged(s)
+	c.subscriptionChanged(s, s.previous == nil)
 	return nil
 }
 
@@ -156,15 +174,15 @@ func (p *Publisher) remove(s *subscription) {
 	p.router.stats.Unsubscribed++
 	s.node.remove(s)
 	p.router.index.prune(s.node)
+	p.subscriptionChanged(s, s.node.first.Load() == nil)
 	s.node = nil
-	p.subscriptionChanged(s)
 }
 
 // Write adds protocol text to the client's own output, in order with the
 // messages it sends to itself.
 func (c *Client) Write(text []byte) {
 	w := c.workspace()
-	own := w.parcelFor(c)
+	own := w.parcelFor(&c.outlet)
 	w.grew(own, append(own.bytes, text...))
 }
 

@@ -27,6 +27,12 @@ func (p *Publisher) Congested(route []byte) (congested bool) {
 		}
 		congested = true
 	}
+	for _, far := range w.sent.remotes {
+		if !far.congested() {
+			return false
+		}
+		congested = true
+	}
 	return congested
 }
 
@@ -39,8 +45,14 @@ func (p *Publisher) Congested(route []byte) (congested bool) {
 func (r *Router) NotifyRoom(route []byte, fn func()) (stop func()) {
 	fn = sync.OnceFunc(fn)
 	var stops []func()
-	for s := range subscribers(r.index.match(nil, route)) {
+	nodes := r.index.match(nil, route)
+	for s := range subscribers(nodes) {
 		stops = append(stops, s.client.sink.NotifyRoom(fn))
+	}
+	for _, n := range nodes {
+		for _, far := range n.remotes.load() {
+			stops = append(stops, far.notifyRoom(fn))
+		}
 	}
 	if len(stops) == 0 {
 		fn()
@@ -54,19 +66,21 @@ func (r *Router) NotifyRoom(route []byte, fn func()) (stop func()) {
 
 // stall is what a client owes to the congested clients it has sent to.
 type stall struct {
-	sinks []Sink // since the last Flush
-	bytes int    // not yet waited for
+	on    []awaitable // since the last Flush
+	bytes int         // not yet waited for
 	count atomic.Int64
 }
+
+type awaitable interface{ AwaitRoom(limit time.Duration) }
 
 func (s *stall) wait() {
 	if s.bytes >= stallStepBytes {
 		deadline := time.Now().Add(stallStep * time.Duration(s.bytes) / stallStepBytes)
 		s.bytes = 0
 		s.count.Add(1)
-		for _, sink := range s.sinks {
-			sink.AwaitRoom(time.Until(deadline))
+		for _, slow := range s.on {
+			slow.AwaitRoom(time.Until(deadline))
 		}
 	}
-	s.sinks = nil
+	s.on = nil
 }

@@ -69,6 +69,26 @@ func (n *node) match(found []*node, rest []byte) []*node {
 	return found
 }
 
+// each visits every node. It needs Router.mu.
+func (x *index) each(visit func(*node)) {
+	x.literals.each(visit)
+	x.wildcards.each(visit)
+}
+
+func (n *node) each(visit func(*node)) {
+	if n == nil || n == tombstone {
+		return
+	}
+	visit(n)
+	n.anyToken.Load().each(visit)
+	n.anyTail.Load().each(visit)
+	if slots := n.children.slots.Load(); slots != nil {
+		for i := range *slots {
+			(*slots)[i].Load().each(visit)
+		}
+	}
+}
+
 // ensure returns the node of a valid pattern, making it if need be.
 func (x *index) ensure(pattern string) *node {
 	if subject.IsLiteral(pattern) {

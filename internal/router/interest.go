@@ -8,21 +8,26 @@ import (
 	"example.com/tribus/internal/subject"
 )
 
-// HasInterest reports whether a client is subscribed to subj. It takes no lock.
+// HasInterest reports whether a client of any node is subscribed to subj. It
+// takes no lock.
 func (r *Router) HasInterest(subj []byte) bool {
 	var room [8]*node
-	for range subscribers(r.index.match(room[:0], subj)) {
-		return true
-	}
-	return false
+	return slices.ContainsFunc(r.index.match(room[:0], subj), func(n *node) bool {
+		return n.first.Load() != nil || n.groups.load() != nil || n.remotes.load() != nil
+	})
 }
 
-// IsBound reports whether a client is subscribed to exactly subj, and not through
-// a wildcard: in the named queue group, or in none if the name is empty.
+// IsBound reports whether a client of any node is subscribed to exactly subj, and
+// not through a wildcard: in the named queue group, or in none if the name is empty.
 func (r *Router) IsBound(subj []byte, queue string) bool {
 	n := r.index.literals.children.get(subj)
-	if n == nil || queue == "" {
-		return n != nil && n.first.Load() != nil
+	switch {
+	case n == nil:
+		return false
+	case slices.ContainsFunc(n.remotes.load(), func(far *remote) bool { return far.queue == queue }):
+		return true
+	case queue == "":
+		return n.first.Load() != nil
 	}
 	return slices.ContainsFunc(n.groups.load(), func(g *queueGroup) bool { return g.name == queue })
 }
@@ -70,19 +75,27 @@ func (r *Router) watch(subj string, present func([]byte) bool, changed func()) (
 	})
 }
 
-// subscriptionChanged follows the adding or removing of s. It needs Router.mu.
-func (p *Publisher) subscriptionChanged(s *subscription) {
+// subscriptionChanged follows the adding or removing of s, which may be the only
+// plain subscription to its pattern. It needs Router.mu.
+func (p *Publisher) subscriptionChanged(s *subscription, only bool) {
+	p.advertise(party{s.node, s.group}, s.pattern, only)
+	p.interestChanged(s.pattern)
+}
+
+// interestChanged follows any change to who is subscribed to pattern. It needs
+// Router.mu.
+func (p *Publisher) interestChanged(pattern string) {
 	r := p.router
 	r.generation.Add(1)
 	if len(r.watches) == 0 {
 		return
 	}
-	if subject.IsLiteral(s.pattern) {
-		p.review(r.watches[s.pattern])
+	if subject.IsLiteral(pattern) {
+		p.review(r.watches[pattern])
 		return
 	}
 	for _, watches := range r.watches {
-		if subject.Matches(s.pattern, watches[0].subject) {
+		if subject.Matches(pattern, watches[0].subject) {
 			p.review(watches)
 		}
 	}

@@ -44,7 +44,7 @@ func (p *Publisher) hasCallbacks() bool {
 			return true
 		}
 	}
-	return len(p.notices) > 0
+	return len(p.notices) > 0 || p.advertised
 }
 
 func (p *Publisher) runHooks() {

@@ -1,7 +1,5 @@
 package router
 
-import "math/rand/v2"
-
 // Publisher sends messages for one goroutine at a time, and gathers them by
 // client until Flush.
 //
@@ -15,6 +13,10 @@ type Publisher struct {
 	locals  []local
 	notices map[*watch]struct{} // to be told at Flush
 	stall   stall
+
+	origin     string  // the node whose forwarded messages this serves, if any
+	advertised bool    // has changed interest since the last Flush
+	forwarded  []tally // since the last Flush
 }
 
 // NewPublisher returns a Publisher for use inside the server. It never waits
@@ -65,15 +67,20 @@ func (p *Publisher) Deliver(route []byte, m *Message) (delivered bool) {
 // Flush writes the gathered output without blocking, then runs the hooks of
 // the [Local] values used since the last Flush and the interest watches that
 // are due, and writes what those sent. A client's Publisher then gives way
-// briefly to any congested client that it has been sending to.
+// briefly to any congested client that it has been sending to, and waits for a
+// node that is far behind with what it has forwarded.
 func (p *Publisher) Flush() {
 	p.release()
 	for p.hasCallbacks() {
+		p.sendAdvertisements()
 		p.runHooks()
 		p.tellWatches()
 		p.release()
 	}
 	p.stall.wait()
+	if len(p.forwarded) > 0 {
+		p.awaitServices()
+	}
 }
 
 // Dispatch writes the gathered output and does no more. It is for a [Handler]
@@ -112,43 +119,11 @@ func (p *Publisher) fanOut(to *match, m *Message, skip *Client) (delivered bool)
 			}
 		}
 	}
-	for groups := to.groups; len(groups) > 0; {
-		n := 1
-		for n < len(groups) && groups[n].name == groups[0].name {
-			n++
-		}
-		delivered = p.offerToOne(groups[:n], m, skip) || delivered
-		groups = groups[n:]
+	if len(to.groups) > 0 || len(to.remotes) > 0 {
+		delivered = p.shareOut(to, m, skip) || delivered
 	}
 	p.work.returnLoans()
 	return delivered
-}
-
-// offerToOne gives m to a random member of the groups, which share a name. It
-// passes over congested members while there are others.
-func (p *Publisher) offerToOne(groups []*queueGroup, m *Message, skip *Client) bool {
-	members := groups[0].members.load()
-	if len(groups) > 1 {
-		members = p.work.members[:0]
-		for _, g := range groups {
-			members = append(members, g.members.load()...)
-		}
-		p.work.members = members
-	}
-	if len(members) == 0 {
-		return false
-	}
-	start := rand.IntN(len(members))
-	for _, evenCongested := range [...]bool{false, true} {
-		for _, part := range [...][]*subscription{members[start:], members[:start]} {
-			for _, s := range part {
-				if s.client != skip && (evenCongested || !s.client.sink.Congested()) && p.offer(s, m) {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }
 
 // offer gives m to s unless s has ended.
@@ -161,7 +136,7 @@ func (p *Publisher) offer(s *subscription, m *Message) bool {
 	}
 	// The parcel comes first: a client that ends s after the check below then
 	// knows that there is output to wait for.
-	parcel := w.parcelFor(s.client)
+	parcel := w.parcelFor(&s.client.outlet)
 	count := s.offered.Add(1)
 	if limit := s.limit.Load(); count > limit {
 		return false
@@ -170,6 +145,6 @@ func (p *Publisher) offer(s *subscription, m *Message) bool {
 		p.remove(s)
 		p.router.mu.Unlock()
 	}
-	w.pack(parcel, s.sid, m)
+	w.pack(parcel, s.client.sink.AppendHead(parcel.unlend(), s.sid, m), m)
 	return true
 }

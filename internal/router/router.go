@@ -3,7 +3,8 @@
 //
 // A [Client] is a connection: it subscribes, and its deliveries go to a [Sink].
 // A [Handler] is a subscription inside the server. A [Publisher] is one
-// goroutine's handle for sending, which gathers output until its Flush.
+// goroutine's handle for sending, which gathers output until its Flush. A [Link]
+// is another node of a cluster, whose subscribers count as this one's do.
 //
 // Invariants:
 //  1. Routing a message takes no lock and allocates nothing. Subscribing costs
@@ -15,7 +16,10 @@
 //  4. Once [Client.Settle] returns, nothing more is sent for a subscription
 //     that the client has ended.
 //  5. Handlers are not interest, and see only what is given to
-//     [Publisher.Publish].
+//     [Publisher.Publish] on their own node.
+//  6. A message crosses a link once at most, and goes no further.
+//  7. Another node learns of a subscription before it gets any message that was
+//     sent after it was made.
 package router
 
 import (
@@ -44,12 +48,17 @@ type Router struct {
 	index      index
 	generation atomic.Uint64 // rises after each change to index
 	workspaces sync.Pool
+	links      snapshot[*Link]    // changed under mu
+	services   snapshot[*service] // changed under mu
 
 	mu      sync.Mutex // guards changes to index, and what follows
 	watches map[string][]*watch
 	seats   int   // how many client seats have been made
 	vacated []int // seats free for reuse
 	stats   Stats
+
+	linksMade   uint64
+	linkWatches snapshot[*func()]
 }
 
 // New returns a Router with no subscriptions.

@@ -4,6 +4,8 @@ package router
 type Recipient struct {
 	Subscription
 	Sink Sink
+	// Node, if set, is the other node that it was sent to, and all that is known.
+	Node string
 	// Echo is set if it was passed over as the own of a NoEcho client.
 	Echo bool
 }

@@ -27,19 +27,20 @@ type workspace struct {
 	published, sent match
 	message         Message         // the one being sent
 	members         []*subscription // of a queue group that spans patterns
+	crossings       []crossing      // of the message being routed
 	trace           *trace          // of the message being routed, if it has one
 
 	parcels       []parcel
-	parcelBySeat  []int32 // a hint, checked against parcel.client
+	parcelBySeat  []int32 // a hint, checked against parcel.to
 	gatheredBytes int
 	hasLoans      bool
 	parts         [3][]byte // the arguments of Sink.Stage, which would escape
 	stall         *stall    // the publisher's, if it is one that waits
 }
 
-// parcel is the output gathered for one client.
+// parcel is the output gathered for one client or link.
 type parcel struct {
-	client   *Client
+	to       *outlet
 	bytes    []byte
 	loan     []byte // a body that follows bytes and is still the sender's
 	shift    int    // see gatherers
@@ -48,16 +49,16 @@ type parcel struct {
 }
 
 // parcelFor returns c's parcel, which is valid until the next call.
-func (w *workspace) parcelFor(c *Client) *parcel {
+func (w *workspace) parcelFor(c *outlet) *parcel {
 	if c.seat < len(w.parcelBySeat) {
-		if i := int(w.parcelBySeat[c.seat]); i < len(w.parcels) && w.parcels[i].client == c {
+		if i := int(w.parcelBySeat[c.seat]); i < len(w.parcels) && w.parcels[i].to == c {
 			return &w.parcels[i]
 		}
 	}
 	return w.openParcel(c)
 }
 
-func (w *workspace) openParcel(c *Client) *parcel {
+func (w *workspace) openParcel(c *outlet) *parcel {
 	if missing := c.seat + 1 - len(w.parcelBySeat); missing > 0 {
 		w.parcelBySeat = append(w.parcelBySeat, make([]int32, missing)...)
 	}
@@ -69,14 +70,14 @@ func (w *workspace) openParcel(c *Client) *parcel {
 		w.parcels = append(w.parcels, parcel{})
 	}
 	p := &w.parcels[i]
-	p.client, p.shift = c, c.gatherers.enter()
+	p.to, p.shift = c, c.gatherers.enter()
 	return p
 }
 
-// pack adds the frame that delivers m.
-func (w *workspace) pack(p *parcel, sid string, m *Message) {
+// pack completes a frame with m's body. bytes is what unlend returned, with the
+// frame's head appended.
+func (w *workspace) pack(p *parcel, bytes []byte, m *Message) {
 	p.traffic.Count(m)
-	bytes := p.client.sink.AppendHead(p.unlend(), sid, m)
 	if len(m.Body) >= minLoanBytes {
 		p.loan, w.hasLoans = m.Body, true
 	} else {
@@ -122,13 +123,13 @@ func (w *workspace) dispatch() {
 	for i := range w.parcels {
 		p := &w.parcels[i]
 		if p.traffic.Messages > 0 {
-			p.client.delivered.record(p.traffic, now)
+			p.to.delivered.record(p.traffic, now)
 		}
-		if size := w.stage(p); w.stall != nil && size > 0 && p.client.sink.Congested() {
-			w.stall.sinks = append(w.stall.sinks, p.client.sink)
+		if size := w.stage(p); w.stall != nil && size > 0 && p.to.output.Congested() {
+			w.stall.on = append(w.stall.on, p.to.output)
 			congestedBytes = max(congestedBytes, size)
 		}
-		p.client.gatherers.leave(p.shift)
+		p.to.gatherers.leave(p.shift)
 	}
 	if congestedBytes > 0 {
 		w.stall.bytes += congestedBytes
@@ -137,7 +138,7 @@ func (w *workspace) dispatch() {
 	for i := range w.parcels {
 		p := &w.parcels[i]
 		if p.mustPush {
-			p.client.sink.Push()
+			p.to.output.Push()
 		}
 		if keptBytes += cap(p.bytes); keptBytes > maxKeptBytes {
 			p.bytes = nil
@@ -155,7 +156,7 @@ func (w *workspace) stage(p *parcel) (size int) {
 	if p.loan != nil {
 		parts = append(parts, p.loan, frameEnd)
 	}
-	p.mustPush = p.client.sink.Stage(parts...)
+	p.mustPush = p.to.output.Stage(parts...)
 	clear(parts)
 	return len(p.bytes) + len(p.loan)
 }
