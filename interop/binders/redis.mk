@@ -1,0 +1,1 @@
+CONDA_PACKAGES += redis-server=8.8.0
