@@ -33,6 +33,13 @@ type Subject struct {
 	CountsHandBacks bool
 	// AddedHeaders names those that the binder adds to every delivery.
 	AddedHeaders []string
+	// StartsWhenBound is for a broker whose new groups get no earlier messages. The
+	// suite then makes its groups first.
+	StartsWhenBound bool
+	// OneBinderPerGroup is for a broker that lets only one binder at a time consume a group.
+	OneBinderPerGroup bool
+	// UnstableIDs is for a broker where each group knows a message by another id.
+	UnstableIDs bool
 	// Except gives, by name, the tests that the broker cannot pass, and why.
 	Except map[string]string
 	// PlainNames is for a broker whose destinations cannot have a slash or a dot.
@@ -70,6 +77,9 @@ func Run(t *testing.T, subject Subject) {
 		run := func(t *testing.T) {
 			f := &fixture{T: t, subject: subject, broker: subject.Start(t)}
 			f.binder = f.connect()
+			if subject.StartsWhenBound {
+				f.makeGroups()
+			}
 			c.run(f)
 		}
 		t.Run(c.name, func(t *testing.T) {
@@ -102,6 +112,20 @@ func (f *fixture) connect() binder.Binder {
 		_ = b.Close(f.Context())
 	})
 	return b
+}
+
+// rival returns the binder for a second consumer of a group.
+func (f *fixture) rival() binder.Binder {
+	if f.subject.OneBinderPerGroup {
+		return f.binder
+	}
+	return f.connect()
+}
+
+func (f *fixture) makeGroups() {
+	for _, group := range []string{"g", "billing", "shipping"} {
+		f.consume(f.binder, config(group), nil).expectNoMore()
+	}
 }
 
 // restart is for a test that has connected no other binder.

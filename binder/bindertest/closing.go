@@ -15,7 +15,7 @@ func closeLetsHandlersFinish(f *fixture) {
 
 	closed := make(chan error, 1)
 	go func() { closed <- in.Close(f.Context()) }()
-	rival := f.consume(f.connect(), config("g"), nil)
+	rival := f.consume(f.rival(), config("g"), nil)
 	f.outlastLease()
 	if len(closed) > 0 {
 		f.Fatal("Close returned while a handler ran")

@@ -12,12 +12,13 @@ func eachGroupStartsAtTheFirstMessage(f *fixture) {
 	ids := make(map[string]string)
 	for _, group := range []string{"billing", "shipping"} {
 		in := f.consume(f.binder, config(group), nil)
-		for range 2 {
-			d := in.next()
-			ids[d.ID] = string(d.Body)
+		first, second := in.next(), in.next()
+		if bodies := string(first.Body) + string(second.Body); bodies != "ab" && bodies != "ba" {
+			f.Errorf("%s got %q and %q", group, first.Body, second.Body)
 		}
+		ids[first.ID], ids[second.ID] = string(first.Body), string(second.Body)
 	}
-	if len(ids) != 2 {
+	if len(ids) != 2 && !f.subject.UnstableIDs {
 		f.Fatalf("two messages have the ids %v", ids)
 	}
 }
@@ -25,7 +26,7 @@ func eachGroupStartsAtTheFirstMessage(f *fixture) {
 func consumersOfAGroupShare(f *fixture) {
 	release := make(gate)
 	first := f.consume(f.binder, config("g"), release.hold)
-	second := f.consume(f.connect(), config("g"), release.hold)
+	second := f.consume(f.rival(), config("g"), release.hold)
 	bodies := numbered("m", 100)
 	f.publish(bodies...)
 
@@ -70,7 +71,7 @@ func slowHandlerIsNotDoubled(f *fixture) {
 	f.publish("slow")
 	slow.expect("slow")
 
-	rival := f.consume(f.connect(), c, nil)
+	rival := f.consume(f.rival(), c, nil)
 	f.outlastLease()
 	close(release)
 	slow.expectNoMore()

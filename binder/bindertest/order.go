@@ -45,7 +45,7 @@ func keysStayInOrderThroughFailures(f *fixture) {
 	}
 	f.consume(f.binder, ordered(config("g")), handler)
 	if !f.subject.Unstored {
-		f.consume(f.connect(), ordered(config("g")), handler)
+		f.consume(f.rival(), ordered(config("g")), handler)
 	}
 	for i := range keys * each {
 		f.publishKeyed(fmt.Sprintf("k%d:%d", i%keys, i/keys))

@@ -35,6 +35,8 @@ func conform(t *testing.T, b broker) {
 		return b.corner(t)
 	}
 	t.Run("Suite", func(t *testing.T) { bindertest.Run(t, subject) })
+	t.Run("KilledConsumerLosesNothing", func(t *testing.T) { killedConsumerLosesNothing(t, b.corner(t)) })
+	t.Run("BinderOutlivesARestart", func(t *testing.T) { binderOutlivesARestart(t, b.corner(t)) })
 }
 
 func (b broker) open(t *testing.T) binder.Binder {
@@ -95,6 +97,13 @@ func (p prefixed) BindConsumer(ctx context.Context, config binder.ConsumerConfig
 	config.Destination, config.Group = p.name(config.Destination), p.name(config.Group)
 	return p.Binder.BindConsumer(ctx, config, func(ctx context.Context, d *binder.Delivery) error {
 		return handler(ctx, p.strip(d))
+	})
+}
+
+func (p prefixed) BindTransactions(ctx context.Context, config binder.TransactionConfig, check binder.CheckBack) (binder.TransactionProducer, error) {
+	config.Destination, config.Group = p.name(config.Destination), p.name(config.Group)
+	return p.Binder.(binder.Transactor).BindTransactions(ctx, config, func(ctx context.Context, d *binder.Delivery) binder.Verdict {
+		return check(ctx, p.strip(d))
 	})
 }
 
