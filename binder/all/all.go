@@ -10,4 +10,5 @@ import (
 	_ "example.com/tribus/binder/rabbitmq"
 	_ "example.com/tribus/binder/redis"
 	_ "example.com/tribus/binder/remote"
+	_ "example.com/tribus/binder/rocketmq"
 )

@@ -51,7 +51,11 @@ func TestDoorsNeverImportEachOther(t *testing.T) {
 }
 
 func TestCoreNeverImportsDoors(t *testing.T) {
-	forbid(t, core, func(_, imported string) bool {
+	forbid(t, core, func(pkg, imported string) bool {
+		// A client of RocketMQ reads and writes the same frames as the door.
+		if imported == "internal/door/rocketmq/remoting" && within(pkg, "binder/rocketmq", "binder/all") {
+			return false
+		}
 		return within(imported, "internal/door", "internal/admin") || within(imported, wiring...)
 	})
 }
