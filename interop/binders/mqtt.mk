@@ -1,0 +1,1 @@
+CONDA_PACKAGES += mosquitto=2.0.20

@@ -1,0 +1,1 @@
+CONDA_PACKAGES += rabbitmq-server=4.2.5
