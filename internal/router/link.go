@@ -1,15 +1,10 @@
 package router
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 )
-
-// ErrNoLink means that another node cannot be reached at present.
-var ErrNoLink = errors.New("no link to that node")
 
 // Carrier takes what a [Link] sends to the other node. Any goroutine may call it.
 type Carrier interface {
@@ -28,16 +23,13 @@ type Carrier interface {
 	// AwaitService counts bytes that a client has forwarded, and waits while it is
 	// too far ahead of the other node.
 	AwaitService(lane uint32, bytes int)
-
-	// Sync is [Router.Sync].
-	Sync(ctx context.Context) error
 }
 
 // Address says which of a node's subscribers get a message.
 type Address struct {
 	Route  []byte   // the subject that their patterns match
 	Plain  bool     // all that are in no queue group
-	Queues []string // one member of each of these
+	Queues [][]byte // one member of each of these
 }
 
 // Link is one connection to another node, and that node's interest. Unless they
@@ -90,13 +82,13 @@ func (l *Link) Deliver(to *Address, m *Message) {
 	w.returnLoans()
 }
 
-func (m *match) groupsNamed(name string) []*queueGroup {
+func (m *match) groupsNamed(name []byte) []*queueGroup {
 	start := 0
-	for start < len(m.groups) && m.groups[start].name != name {
+	for start < len(m.groups) && m.groups[start].name != string(name) {
 		start++
 	}
 	end := start
-	for end < len(m.groups) && m.groups[end].name == name {
+	for end < len(m.groups) && m.groups[end].name == string(name) {
 		end++
 	}
 	return m.groups[start:end]
@@ -187,14 +179,4 @@ func (r *Router) tellLinkWatches() {
 	for _, changed := range r.linkWatches.load() {
 		(*changed)()
 	}
-}
-
-// Sync returns once node has taken in every change of interest, delivery and
-// forwarded message that was flushed here before, and has run their hooks. It
-// returns [ErrNoLink] if there is no link, or when that breaks.
-func (r *Router) Sync(ctx context.Context, node string) error {
-	if l := r.linkTo(node); l != nil {
-		return l.carrier.Sync(ctx)
-	}
-	return ErrNoLink
 }

@@ -26,11 +26,12 @@ type remoteKey struct{ pattern, queue string }
 
 // remote is an Interest of another node.
 type remote struct {
-	link    *Link
-	node    *node
-	queue   string
-	members atomic.Int32
-	lag     atomic.Pointer[remoteLag] // nil unless they are congested
+	link       *Link
+	node       *node
+	queue      string
+	queueBytes []byte
+	members    atomic.Int32
+	lag        atomic.Pointer[remoteLag] // nil unless they are congested
 }
 
 // remoteLag is one spell of congestion on another node.
@@ -71,7 +72,7 @@ func (l *Link) update(in Interest) (*remote, error) {
 	case far == nil && !subject.ValidPattern(in.Pattern):
 		return nil, ErrInvalidPattern
 	case far == nil:
-		far = &remote{link: l, node: r.index.ensure(in.Pattern), queue: in.Queue}
+		far = &remote{link: l, node: r.index.ensure(in.Pattern), queue: in.Queue, queueBytes: []byte(in.Queue)}
 		far.members.Store(int32(in.Members))
 		far.node.remotes.add(far)
 		l.remotes[key] = far

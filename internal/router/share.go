@@ -81,7 +81,7 @@ func (p *Publisher) offerToOne(members []*subscription, remotes []*remote, m *Me
 				}
 			} else if far := remotes[i-len(members)]; evenCongested || !far.congested() {
 				address := p.work.addressFor(far, m)
-				address.Queues = append(address.Queues, far.queue)
+				address.Queues = append(address.Queues, far.queueBytes)
 				return true
 			}
 			if i++; i == len(members)+len(remotes) {

@@ -43,9 +43,9 @@ type conn struct {
 	op        wire.Op
 	message   router.Message
 
-	mu          sync.Mutex
-	reason      error // why the connection is ending
-	expectsInfo bool  // may be sent an INFO at any time
+	mu     sync.Mutex
+	reason error // why the connection is ending
+	told   *news // nil until it may be sent an INFO at any time
 }
 
 func newConn(s *Server, socket net.Conn) *conn {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"runtime"
+	"slices"
 
 	"example.com/tribus/internal/door/nats/wire"
 )
@@ -29,6 +30,7 @@ func (c *conn) info() *wire.Info {
 		info.Host, info.Port = cmp.Or(o.AdvertiseHost, info.Host), cmp.Or(o.AdvertisePort, info.Port)
 	}
 	info.ClientIP, _ = splitAddress(c.socket.RemoteAddr())
+	c.describeCluster(info)
 	return info
 }
 
@@ -50,7 +52,7 @@ func (c *conn) connect(text []byte) error {
 	}
 	c.connected = true
 	c.identity.Store(&Identity{Name: c.options.Name, Lang: c.options.Lang, Version: c.options.Version})
-	c.client.NoEcho = !c.options.Echo
+	c.client.NoEcho, c.client.NoResponders = !c.options.Echo, c.options.NoResponders
 	c.parser.Headers = c.options.Headers
 	c.headers.Store(c.options.Headers)
 	c.confirm()
@@ -69,19 +71,33 @@ func (c *conn) greet() {
 	}
 	c.client.Flush()
 
-	// Under the lock, either this INFO tells of lame duck mode or a later one does.
+	// Under the lock, either this INFO tells of a change or a later one does.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.expectsInfo = true
 	info := c.info()
 	info.ConnectInfo, info.RemoteAccount = true, wire.GlobalAccount
+	c.told = &news{info.LameDuck, info.ConnectURLs}
 	c.Send(info.Frame())
 }
 
-func (c *conn) announceLameDuck() {
+// news is the part of INFO that can change.
+type news struct {
+	lameDuck bool
+	urls     []string
+}
+
+// updateInfo sends an INFO if the client accepts one and has not heard the news.
+func (c *conn) updateInfo() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.expectsInfo {
-		c.Send(c.info().Frame())
+	if c.told == nil {
+		return
+	}
+	info, before := c.info(), *c.told
+	*c.told = news{info.LameDuck, info.ConnectURLs}
+	// Clients call the program's handler for each INFO that has this.
+	info.LameDuck = info.LameDuck && !before.lameDuck
+	if info.LameDuck || !slices.Equal(info.ConnectURLs, before.urls) {
+		c.Send(info.Frame())
 	}
 }

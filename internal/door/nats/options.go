@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tribus/internal/door/nats/mesh"
 	"example.com/tribus/internal/door/nats/websocket"
 	"example.com/tribus/internal/router"
 )
@@ -33,6 +34,14 @@ type Options struct {
 	// that a TCP client connected to.
 	AdvertiseHost string
 	AdvertisePort int
+
+	// Mesh is nil unless this is a node of a cluster. Its owner closes it, after Shutdown.
+	Mesh *mesh.Mesh
+	// ClusterName is what clients and monitoring are told of a cluster: "tribus".
+	ClusterName string
+	// NoAdvertise keeps this node's address from all clients, and those of the
+	// other nodes from this one's.
+	NoAdvertise bool
 
 	// NoHeaders serves clients as a server from before message headers would.
 	NoHeaders bool
@@ -62,11 +71,12 @@ func (o Options) withDefaults() Options {
 	return o.WithIdentity().WithDefaultLimits()
 }
 
-// WithIdentity returns o with the server's id and name filled in, for what must
+// WithIdentity returns o with the server's id and names filled in, for what must
 // know them before there is a Server.
 func (o Options) WithIdentity() Options {
 	o.ServerID = cmp.Or(o.ServerID, "N"+rand.Text())
 	o.ServerName = cmp.Or(o.ServerName, o.ServerID)
+	o.ClusterName = cmp.Or(o.ClusterName, "tribus")
 	return o
 }
 

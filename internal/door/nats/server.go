@@ -51,6 +51,9 @@ func New(options Options) *Server {
 	s.maxConns = s.options.MaxConnections
 	s.domain = prefixOfDomain(options.JetStreamDomain)
 	s.acceptor = door.NewAcceptor(s.options.Logger, s.serveSocket)
+	if options.Mesh != nil {
+		options.Mesh.WatchURLs(s.updateClients)
+	}
 	return s
 }
 
@@ -67,10 +70,11 @@ func (s *Server) ServeWebSocket(ln net.Listener) error { return s.Serve(webSocke
 // or has left, or with ctx's error. Shutdown must still follow.
 func (s *Server) LameDuck(ctx context.Context) error {
 	s.acceptor.StopAccepting()
-	s.lameDuck.Store(true)
-	for _, c := range s.openConns() {
-		c.announceLameDuck()
+	if s.options.Mesh != nil {
+		s.options.Mesh.Withdraw()
 	}
+	s.lameDuck.Store(true)
+	s.updateClients()
 	if err := s.open.wait(ctx, time.After(s.options.LameDuckGrace)); err != nil {
 		return err
 	}

@@ -20,6 +20,9 @@ const (
 	// traceDisabled replaces the destination in a stored message, so that
 	// publishing it again starts no second trace. It is no valid subject.
 	traceDisabled = "trace disabled"
+
+	// routeKind is the kind of a connection with another node.
+	routeKind = 1
 )
 
 // traceReport is what the destination is sent, in nats-server's shape.
@@ -127,6 +130,9 @@ func (c *conn) traceEvent(eventType string) traceEvent {
 
 func (r *traceReport) addDeliveries(recipients []router.Recipient) {
 	for _, to := range recipients {
+		if to.Node != "" {
+			r.Events = append(r.Events, traceEvent{Type: "eg", Time: time.Now(), Kind: new(routeKind), Name: to.Node})
+		}
 		c, isConn := to.Sink.(*conn)
 		if !isConn {
 			continue

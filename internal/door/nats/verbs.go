@@ -71,9 +71,7 @@ func (c *conn) publish(op *wire.Op) {
 		taken = c.client.Publish(m)
 	}
 	if !taken && len(op.Reply) > 0 && c.options.NoResponders {
-		const noResponders = 503
-		status := wire.AppendStatus(nil, noResponders, "", wire.Field{Name: "Nats-Subject", Value: string(op.Subject)})
-		c.client.SendToSelf(&router.Message{Subject: op.Reply, Header: status})
+		c.client.SendToSelf(&router.Message{Subject: op.Reply, Header: wire.NoResponders(op.Subject)})
 	}
 }
 

@@ -62,7 +62,7 @@ func (o *Outbox) AwaitRoom(limit time.Duration) {
 
 // unlock releases mu, and publishes what changed under it.
 func (o *Outbox) unlock() {
-	congested := o.err == nil && o.pendingBytes > o.limits.MaxPendingBytes/congestedShare
+	congested := o.err == nil && o.pendingBytes > o.limits.CongestedBytes
 	if congested != o.congested.Load() {
 		o.congested.Store(congested)
 	}

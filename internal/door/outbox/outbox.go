@@ -13,6 +13,7 @@
 package outbox
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"os"
@@ -28,10 +29,12 @@ var (
 	ErrWriteDeadline = errors.New("a write blocked past its deadline")
 )
 
-// Limits say how far a client may fall behind. Both must be positive.
+// Limits say how far a client may fall behind. The first two must be positive.
 type Limits struct {
 	MaxPendingBytes int
 	WriteDeadline   time.Duration
+	// CongestedBytes, if set, replaces the usual share of MaxPendingBytes.
+	CongestedBytes int
 }
 
 // Outbox orders and bounds the writes to one connection.
@@ -62,6 +65,7 @@ type Outbox struct {
 // learns of it. If the client has hung up, conn stays open, so that its last
 // requests can still be read.
 func New(conn net.Conn, limits Limits) *Outbox {
+	limits.CongestedBytes = cmp.Or(limits.CongestedBytes, limits.MaxPendingBytes/congestedShare)
 	o := &Outbox{conn: conn, limits: limits}
 	o.turnFreed.L = &o.mu
 	o.socket.attach(conn)

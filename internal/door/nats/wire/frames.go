@@ -63,6 +63,12 @@ func AppendStatus(dst []byte, code int, text string, fields ...Field) []byte {
 	return append(dst, crlf+crlf...)
 }
 
+// NoResponders returns the header block that answers a request which nobody took.
+func NoResponders(subject []byte) []byte {
+	const code = 503
+	return AppendStatus(nil, code, "", Field{Name: "Nats-Subject", Value: string(subject)})
+}
+
 func appendOneLine(dst []byte, text string) []byte {
 	for _, c := range []byte(text) {
 		if c == '\r' || c == '\n' {

@@ -19,23 +19,25 @@ const GlobalAccount = "$G"
 
 // Info is the body of an INFO frame.
 type Info struct {
-	ServerID      string `json:"server_id"`
-	ServerName    string `json:"server_name"`
-	Version       string `json:"version"`
-	Proto         int    `json:"proto"`
-	Go            string `json:"go"`
-	Host          string `json:"host"`
-	Port          int    `json:"port"`
-	Headers       bool   `json:"headers"`
-	MaxPayload    int    `json:"max_payload"`
-	JetStream     bool   `json:"jetstream,omitempty"`
-	APILevel      int    `json:"api_lvl,omitempty"`
-	Domain        string `json:"domain,omitempty"`
-	ClientID      uint64 `json:"client_id,omitempty"`
-	ClientIP      string `json:"client_ip,omitempty"`
-	ConnectInfo   bool   `json:"connect_info,omitempty"`
-	RemoteAccount string `json:"remote_account,omitempty"`
-	LameDuck      bool   `json:"ldm,omitempty"`
+	ServerID      string   `json:"server_id"`
+	ServerName    string   `json:"server_name"`
+	Version       string   `json:"version"`
+	Proto         int      `json:"proto"`
+	Go            string   `json:"go"`
+	Host          string   `json:"host"`
+	Port          int      `json:"port"`
+	Headers       bool     `json:"headers"`
+	MaxPayload    int      `json:"max_payload"`
+	JetStream     bool     `json:"jetstream,omitempty"`
+	APILevel      int      `json:"api_lvl,omitempty"`
+	Domain        string   `json:"domain,omitempty"`
+	ClientID      uint64   `json:"client_id,omitempty"`
+	ClientIP      string   `json:"client_ip,omitempty"`
+	Cluster       string   `json:"cluster,omitempty"`
+	ConnectURLs   []string `json:"connect_urls,omitempty"`
+	ConnectInfo   bool     `json:"connect_info,omitempty"`
+	RemoteAccount string   `json:"remote_account,omitempty"`
+	LameDuck      bool     `json:"ldm,omitempty"`
 }
 
 // Frame returns the INFO frame.

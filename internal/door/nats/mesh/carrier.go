@@ -1,0 +1,108 @@
+package mesh
+
+import (
+	"net"
+	"sync"
+
+	"example.com/tribus/internal/door/outbox"
+	"example.com/tribus/internal/router"
+)
+
+const (
+	// maxPendingBytes may wait for a node before its link is dropped. It has room
+	// for two of the largest messages.
+	maxPendingBytes = 160 << 20
+	// From congestedBytes on, senders hold back. It is small, because what waits
+	// here still lands on a subscriber after that has been reported congested.
+	congestedBytes = 4 << 20
+
+	// maxAheadBytes is how far a client may be ahead of the services that it
+	// forwards to. They report their progress in steps of creditStepBytes.
+	maxAheadBytes   = 4 << 20
+	creditStepBytes = maxAheadBytes / 4
+
+	maxKeptNewsBytes = 64 << 10
+)
+
+// carrier is the sending half of a link, and its router.Carrier.
+type carrier struct {
+	*outbox.Outbox
+
+	turn sync.Mutex // keeps anything from being staged between the taking of news and its sending
+	sent []byte     // the buffer of the latest news, for reuse
+
+	mu       sync.Mutex     // guards the rest
+	news     []byte         // interest frames not yet sent
+	ahead    map[uint32]int // by lane; nil once the link has ended
+	progress sync.Cond
+}
+
+func newCarrier(conn net.Conn) *carrier {
+	c := &carrier{ahead: make(map[uint32]int), Outbox: outbox.New(conn, outbox.Limits{
+		MaxPendingBytes: maxPendingBytes, CongestedBytes: congestedBytes, WriteDeadline: 2 * maxSilence,
+	})}
+	c.progress.L = &c.mu
+	return c
+}
+
+func (*carrier) AppendDelivery(dst []byte, to *router.Address, m *router.Message) []byte {
+	return appendDeliveryHead(dst, to, m)
+}
+
+func (*carrier) AppendForward(dst []byte, f router.Forwarding, m *router.Message) []byte {
+	return appendForwardHead(dst, f, m)
+}
+
+func (c *carrier) Advertise(in router.Interest) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.news = appendInterest(c.news, in)
+}
+
+// Stage puts the changes of interest so far ahead of parts.
+func (c *carrier) Stage(parts ...[]byte) (mustPush bool) {
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	c.mu.Lock()
+	c.news, c.sent = c.sent[:0], c.news
+	c.mu.Unlock()
+	if len(c.sent) > 0 {
+		if c.Outbox.Send(c.sent); cap(c.sent) > maxKeptNewsBytes {
+			c.sent = nil
+		}
+	}
+	return len(parts) > 0 && c.Outbox.Stage(parts...)
+}
+
+// Send is Stage and Push.
+func (c *carrier) Send(frame []byte) {
+	if c.Stage(frame) {
+		c.Push()
+	}
+}
+
+func (c *carrier) AwaitService(lane uint32, bytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ahead != nil {
+		c.ahead[lane] += bytes
+	}
+	for c.ahead[lane] >= maxAheadBytes {
+		c.progress.Wait()
+	}
+}
+
+func (c *carrier) credit(lane uint32, bytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ahead[lane] -= bytes
+	c.progress.Broadcast()
+}
+
+// stopWaiting frees the clients that wait for credit, once none can come.
+func (c *carrier) stopWaiting() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ahead = nil
+	c.progress.Broadcast()
+}
