@@ -100,6 +100,7 @@ func (r *Router) NewClient(sink Sink, maxSubscriptions int) *Client {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.open(r, sink)
+	c.lane = uint32(c.seat) + 1
 	return c
 }
 

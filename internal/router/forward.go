@@ -42,9 +42,8 @@ func (p *Publisher) Forward(node, service string, m *Message) (sent bool) {
 	if l == nil || p.origin != "" {
 		return false
 	}
-	f := Forwarding{Service: service}
-	if p.owner != nil {
-		f.Lane, f.NoResponders = p.owner.lane(), p.owner.NoResponders
+	f := Forwarding{Service: service, Lane: p.lane, NoResponders: p.owner != nil && p.owner.NoResponders}
+	if p.lane != 0 {
 		p.tally(l).bytes += m.Weight()
 	}
 	w := p.workspace()
@@ -61,7 +60,8 @@ func (m *Message) Weight() int {
 	return overheadBytes + len(m.Subject) + len(m.Reply) + len(m.Header) + len(m.Body)
 }
 
-func (c *Client) lane() uint32 { return uint32(c.seat) + 1 }
+// Deputy returns a Publisher for another goroutine, which forwards in p's lane.
+func (p *Publisher) Deputy() *Publisher { return &Publisher{router: p.router, lane: p.lane} }
 
 func (p *Publisher) tally(l *Link) *tally {
 	for i := range p.forwarded {
@@ -75,7 +75,7 @@ func (p *Publisher) tally(l *Link) *tally {
 
 func (p *Publisher) awaitServices() {
 	for _, t := range p.forwarded {
-		t.link.carrier.AwaitService(p.owner.lane(), t.bytes)
+		t.link.carrier.AwaitService(p.lane, t.bytes)
 	}
 	clear(p.forwarded)
 	p.forwarded = p.forwarded[:0]

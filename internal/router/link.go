@@ -1,10 +1,15 @@
 package router
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 )
+
+// ErrNoLink means that another node cannot be reached at present.
+var ErrNoLink = errors.New("no link to that node")
 
 // Carrier takes what a [Link] sends to the other node. Any goroutine may call it.
 type Carrier interface {
@@ -23,6 +28,9 @@ type Carrier interface {
 	// AwaitService counts bytes that a client has forwarded, and waits while it is
 	// too far ahead of the other node.
 	AwaitService(lane uint32, bytes int)
+
+	// Sync is [Router.Sync].
+	Sync(ctx context.Context) error
 }
 
 // Address says which of a node's subscribers get a message.
@@ -179,4 +187,14 @@ func (r *Router) tellLinkWatches() {
 	for _, changed := range r.linkWatches.load() {
 		(*changed)()
 	}
+}
+
+// Sync returns once node has taken in every change of interest, delivery and
+// forwarded message that was flushed here before, and has run their hooks. It
+// returns [ErrNoLink] if there is no link, or when that breaks.
+func (r *Router) Sync(ctx context.Context, node string) error {
+	if l := r.linkTo(node); l != nil {
+		return l.carrier.Sync(ctx)
+	}
+	return ErrNoLink
 }

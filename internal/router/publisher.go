@@ -15,6 +15,7 @@ type Publisher struct {
 	stall   stall
 
 	origin     string  // the node whose forwarded messages this serves, if any
+	lane       uint32  // see Forwarding
 	advertised bool    // has changed interest since the last Flush
 	forwarded  []tally // since the last Flush
 }

@@ -27,20 +27,25 @@ const (
 // carrier is the sending half of a link, and its router.Carrier.
 type carrier struct {
 	*outbox.Outbox
+	ended chan struct{} // closed once nothing more is read
 
 	turn sync.Mutex // keeps anything from being staged between the taking of news and its sending
 	sent []byte     // the buffer of the latest news, for reuse
 
-	mu       sync.Mutex     // guards the rest
-	news     []byte         // interest frames not yet sent
-	ahead    map[uint32]int // by lane; nil once the link has ended
-	progress sync.Cond
+	mu          sync.Mutex     // guards the rest
+	news        []byte         // interest frames not yet sent
+	ahead       map[uint32]int // by lane; nil once the link has ended
+	progress    sync.Cond
+	barriers    map[uint64]chan struct{} // those that are waited for
+	lastBarrier uint64
 }
 
 func newCarrier(conn net.Conn) *carrier {
-	c := &carrier{ahead: make(map[uint32]int), Outbox: outbox.New(conn, outbox.Limits{
-		MaxPendingBytes: maxPendingBytes, CongestedBytes: congestedBytes, WriteDeadline: 2 * maxSilence,
-	})}
+	limits := outbox.Limits{MaxPendingBytes: maxPendingBytes, CongestedBytes: congestedBytes, WriteDeadline: 2 * maxSilence}
+	c := &carrier{
+		Outbox: outbox.New(conn, limits), ended: make(chan struct{}),
+		ahead: make(map[uint32]int), barriers: make(map[uint64]chan struct{}),
+	}
 	c.progress.L = &c.mu
 	return c
 }
@@ -99,8 +104,9 @@ func (c *carrier) credit(lane uint32, bytes int) {
 	c.progress.Broadcast()
 }
 
-// stopWaiting frees the clients that wait for credit, once none can come.
-func (c *carrier) stopWaiting() {
+// end frees those who wait for the other node, once no answer can come.
+func (c *carrier) end() {
+	close(c.ended)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ahead = nil

@@ -17,6 +17,7 @@ import (
 //	forward   lane, no responders, service, message
 //	credit    lane, bytes
 //	ping      a number, which pong returns
+//	barrier   a number, which passed returns once all before it has been served
 //	goodbye   nothing; the receiver closes the connection
 //
 // A message is three texts (subject, reply, header), the body and a CRLF.
@@ -30,6 +31,8 @@ const (
 	creditFrame
 	pingFrame
 	pongFrame
+	barrierFrame
+	passedFrame
 	goodbyeFrame
 )
 

@@ -20,9 +20,10 @@ type lane struct {
 	number   uint32
 	gathered *load // in the present read; the reader's
 
-	mu          sync.Mutex // guards these three
+	mu          sync.Mutex // guards these four
 	queue       []*load
 	queuedBytes int
+	served      []func() // to call after the queue
 	running     bool
 
 	// Owned by the lane's goroutine.
@@ -58,6 +59,7 @@ func (l *link) gather(number uint32, frame []byte) {
 func (l *link) feedLanes() (err error) {
 	for _, ln := range l.gathering {
 		err = cmp.Or(ln.feed(&l.neighbour.mesh.running), err)
+		l.neighbour.busy[ln] = struct{}{}
 	}
 	l.gathering = l.gathering[:0]
 	return err
@@ -80,7 +82,11 @@ func (ln *lane) feed(running *sync.WaitGroup) error {
 }
 
 func (ln *lane) run() {
-	for queue := ln.take(); len(queue) > 0; queue = ln.take() {
+	for {
+		queue, served, more := ln.take()
+		if !more {
+			return
+		}
 		unflushedBytes := 0
 		for i, next := range queue {
 			ln.serve(next)
@@ -92,15 +98,18 @@ func (ln *lane) run() {
 				loads.Put(next)
 			}
 		}
+		for _, fn := range served {
+			fn()
+		}
 	}
 }
 
-func (ln *lane) take() []*load {
+func (ln *lane) take() (queue []*load, served []func(), more bool) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
-	queue := ln.queue
-	ln.queue, ln.queuedBytes, ln.running = nil, 0, len(queue) > 0
-	return queue
+	queue, served = ln.queue, ln.served
+	ln.queue, ln.served, ln.queuedBytes, ln.running = nil, nil, 0, len(queue)+len(served) > 0
+	return queue, served, ln.running
 }
 
 func (ln *lane) serve(next *load) {

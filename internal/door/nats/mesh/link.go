@@ -56,16 +56,14 @@ func (l *link) serve(ctx context.Context) error {
 	l.routes = m.options.Router.NewLink(l.neighbour.name, l.carrier)
 	m.add(l)
 
-	ended := make(chan struct{})
 	var pinging sync.WaitGroup
-	pinging.Go(func() { l.keepAlive(ctx, ended) })
+	pinging.Go(func() { l.keepAlive(ctx) })
 	err := l.readFrames()
-	close(ended)
+	l.carrier.end()
 	_ = l.conn.Close()
 	pinging.Wait()
 
 	m.remove(l)
-	l.carrier.stopWaiting()
 	l.routes.Close()
 	if writeErr := l.carrier.Close(); errors.Is(err, net.ErrClosed) {
 		return cmp.Or(writeErr, err) // a write that fails closes the connection
@@ -74,7 +72,7 @@ func (l *link) serve(ctx context.Context) error {
 }
 
 // keepAlive pings until the link has ended, or says goodbye when ctx does.
-func (l *link) keepAlive(ctx context.Context, ended <-chan struct{}) {
+func (l *link) keepAlive(ctx context.Context) {
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
@@ -82,14 +80,14 @@ func (l *link) keepAlive(ctx context.Context, ended <-chan struct{}) {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-		case <-ended:
+		case <-l.carrier.ended:
 			return
 		}
 	}
 	// Closing at once could reset the connection, and destroy what is unread.
 	l.carrier.Send(numbersFrame(goodbyeFrame))
 	select {
-	case <-ended:
+	case <-l.carrier.ended:
 	case <-time.After(farewellTime):
 		_ = l.conn.Close()
 	}
@@ -163,6 +161,13 @@ func (l *link) handle(frame []byte) error {
 		l.carrier.Send(numbersFrame(pongFrame, f.number(math.MaxInt64)))
 	case pongFrame:
 		l.rtt.Store(int64(time.Since(l.started)) - int64(f.number(math.MaxInt64)))
+	case barrierFrame:
+		if err := l.endRead(); err != nil {
+			return err
+		}
+		l.answerBarrier(f.number(math.MaxUint64))
+	case passedFrame:
+		l.carrier.pass(f.number(math.MaxUint64))
 	case profileFrame:
 		return l.meet(f.rest)
 	case goodbyeFrame:

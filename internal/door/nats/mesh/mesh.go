@@ -102,7 +102,7 @@ func (m *Mesh) dials(name string) bool { return m.options.Network.Name() < name 
 // neighbour needs mu.
 func (m *Mesh) neighbour(name string) *neighbour {
 	if m.neighbours[name] == nil {
-		m.neighbours[name] = &neighbour{mesh: m, name: name, lanes: make(map[uint32]*lane)}
+		m.neighbours[name] = &neighbour{mesh: m, name: name, lanes: make(map[uint32]*lane), busy: make(map[*lane]struct{})}
 	}
 	return m.neighbours[name]
 }

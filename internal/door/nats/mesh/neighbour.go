@@ -24,8 +24,9 @@ type neighbour struct {
 	stopDialing context.CancelFunc
 	latest      net.Conn
 
-	turn  sync.Mutex // is held for the life of a link, and guards lanes
+	turn  sync.Mutex // is held for the life of a link, and guards the rest
 	lanes map[uint32]*lane
+	busy  map[*lane]struct{} // those that have been fed since a barrier found them idle
 }
 
 // dial keeps a link with the node until ctx ends. The network logs why a
