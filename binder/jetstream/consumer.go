@@ -37,7 +37,7 @@ type consumer struct {
 	durable     atomic.Pointer[durable]
 
 	taking, handling context.Context
-	freed            chan struct{} // a message is no longer held
+	freed            running.Signal // a message is no longer held
 
 	// mu also keeps a renewal from following a verdict, whose delay it would undo.
 	mu       sync.Mutex
@@ -60,7 +60,7 @@ func messageID(about *js.MsgMetadata) string {
 func newConsumer(b *Binder, config binder.ConsumerConfig, first *durable, handler binder.Handler) *consumer {
 	c := &consumer{
 		binder: b, logger: b.logger.With("topic", config.Destination, "consumer", first.info.Name), config: config, handler: handler,
-		concurrency: 1, freed: make(chan struct{}, 1), held: make(map[string]js.Msg), pace: 2 * aheadSpan,
+		concurrency: 1, freed: running.NewSignal(), held: make(map[string]js.Msg), pace: 2 * aheadSpan,
 	}
 	if b.settings.parallel {
 		c.concurrency = running.Concurrency(config)
@@ -165,8 +165,5 @@ func (c *consumer) handle(msg heldMessage) {
 	} else {
 		_ = msg.NakWithDelay(running.RetryDelay(c.handling, c.config.Backoff, attempt, err))
 	}
-	select {
-	case c.freed <- struct{}{}:
-	default:
-	}
+	c.freed.Raise()
 }

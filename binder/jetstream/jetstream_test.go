@@ -216,3 +216,29 @@ func TestMovedEventIsNeverTakenForARepeat(t *testing.T) {
 		s.expect(s.consume(b, "orders.parked", nil), event, event)
 	})
 }
+
+func TestOnlyAFastConsumerPullsAhead(t *testing.T) {
+	for _, c := range []struct {
+		takes      time.Duration
+		maxDeliver string
+		ahead      bool
+	}{{0, "", true}, {time.Second, "", false}, {0, "3", false}} {
+		withServer(t, func(s *server) {
+			b, handled := s.connect("maxDeliver", c.maxDeliver), 0
+			for range 200 {
+				s.publish(b, "orders", "order")
+			}
+			must(b.BindConsumer(s.Context(), binder.ConsumerConfig{Destination: "orders", Group: "g"}, func(ctx context.Context, _ *binder.Delivery) error {
+				if handled++; handled > 50 {
+					<-ctx.Done()
+				}
+				time.Sleep(c.takes)
+				return nil
+			}))
+			time.Sleep(5 * time.Minute)
+			if held := must(s.api.Consumer(s.Context(), "SHOP", uniqueName("g", "orders"))).CachedInfo().NumAckPending; held > 1 != c.ahead {
+				s.Errorf("with %+v it holds %d messages", c, held)
+			}
+		})
+	}
+}

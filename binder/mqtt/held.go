@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"example.com/tribus/binder/internal/fields"
+	"example.com/tribus/binder/internal/running"
 )
 
 const (
@@ -51,7 +52,7 @@ type job struct {
 type inbox struct {
 	open  context.Context // ends with the subscription or the session
 	end   context.CancelFunc
-	ready chan struct{} // has a token whenever there is a job
+	ready running.Signal // raised whenever there is a job
 
 	// These are guarded by held's mu.
 	consumers int
@@ -148,10 +149,7 @@ func (in *inbox) offer(filter string, p *parcel) bool {
 
 func (in *inbox) signal() {
 	if len(in.jobs) > 0 {
-		select {
-		case in.ready <- struct{}{}:
-		default:
-		}
+		in.ready.Raise()
 	}
 }
 
@@ -161,7 +159,7 @@ func (h *held) join(filter string) *inbox {
 	defer h.mu.Unlock()
 	in := h.inboxes[filter]
 	if in == nil {
-		in = &inbox{ready: make(chan struct{}, 1)}
+		in = &inbox{ready: running.NewSignal()}
 		in.open, in.end = context.WithCancel(h.open)
 		h.inboxes[filter] = in
 		h.orphans = slices.DeleteFunc(h.orphans, func(p *parcel) bool { return in.offer(filter, p) })
@@ -222,7 +220,7 @@ func (h *held) take(taking context.Context, in *inbox) (job, bool) {
 		case <-taking.Done():
 		}
 	}
-	// The token may have been meant for another consumer.
+	// The signal may have been meant for another consumer.
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	in.signal()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -34,11 +33,12 @@ type consumer struct {
 	handler     binder.Handler
 	concurrency int
 	prefetch    int
-	lastWarning atomic.Int64 // Unix minutes
+	warnings    running.Warnings
 }
 
 func newConsumer(b *Binder, config binder.ConsumerConfig, q *queue, handler binder.Handler) *consumer {
 	c := &consumer{binder: b, logger: b.logger.With("queue", q.name), config: config, queue: q, handler: handler, concurrency: 1}
+	c.warnings.Logger = c.logger
 	if !b.settings.single {
 		c.concurrency = running.Concurrency(config)
 	}
@@ -101,19 +101,15 @@ func (c *consumer) resubscribe(taking context.Context) *subscription {
 			c.logger.Info("reading messages again")
 			return s
 		}
-		c.warn("still cannot read messages", err)
+		if failures%20 == 1 && taking.Err() == nil {
+			c.logger.Warn("still cannot read messages", "error", err)
+		}
 	}
 	return nil
 }
 
-// warn logs at most once a minute.
-func (c *consumer) warn(message string, err error) {
-	if now := time.Now().Unix() / 60; !errors.Is(err, context.Canceled) && c.lastWarning.Swap(now) != now {
-		c.logger.Warn(message, "error", err)
-	}
-}
-
-// serve handles messages until taking ends or the broker sends no more, and returns why it sent no more.
+// serve handles messages until taking ends or the broker sends no more. Its error
+// explains the second case.
 func (s *subscription) serve(taking, handling context.Context) error {
 	var stopTaking, abandon context.CancelFunc
 	s.taking, stopTaking = context.WithCancel(taking)
@@ -128,8 +124,14 @@ func (s *subscription) serve(taking, handling context.Context) error {
 		stopTaking()
 		abandon()
 	})
+	kept := s.queue.autoDelete && !s.binder.settings.deleteAtOnce
+	if kept {
+		s.binder.keepers.relieve(s.queue.name)
+	}
 	watchers.Go(func() {
-		<-s.taking.Done()
+		if <-s.taking.Done(); kept {
+			s.binder.keepers.replace(s.conn, s.queue.name)
+		}
 		_ = s.conn.ask(func() error { return s.channel.Cancel(consumerTag, false) }) // If it fails, the channel is closed.
 	})
 
@@ -184,7 +186,7 @@ func (s *subscription) retry(from *amqp.Delivery, d *binder.Delivery, delay time
 		_ = from.Ack(false)
 		return
 	}
-	s.warn("cannot put a failed message in a retry queue, so it waits here and its attempt is not counted", err)
+	s.warnings.Warn("cannot put a failed message in a retry queue, so it waits here and its attempt is not counted", err)
 	s.holds.Go(func() {
 		running.Sleep(s.taking, min(delay, maxHold))
 		_ = from.Reject(true)

@@ -35,9 +35,10 @@ func checkName(kind, name string, limit int) error {
 // A queue is a group as Dapr declares it. The broker refuses whoever declares it
 // again with any difference, so nothing may be added.
 type queue struct {
-	name, exchange string
-	routingKeys    []string
-	arguments      amqp.Table
+	name, exchange      string
+	routingKeys         []string
+	durable, autoDelete bool
+	arguments           amqp.Table
 }
 
 // parseQueue reads a subscription's metadata.
@@ -46,6 +47,9 @@ func (s *settings) parseQueue(config binder.ConsumerConfig) (*queue, error) {
 	q := &queue{
 		name: r.Text("queueName"), exchange: config.Destination,
 		routingKeys: strings.Split(r.Text("routingKey"), ","), arguments: maps.Clone(s.limits),
+	}
+	if q.durable, q.autoDelete = s.durable, s.autoDelete; strings.HasSuffix(config.Destination, binder.ParkedInfix+config.Group) {
+		q.durable, q.autoDelete = true, false // Dapr has no such queue to agree with.
 	}
 	if q.name == "" {
 		q.name = config.Group + "-" + config.Destination
@@ -63,7 +67,7 @@ func (s *settings) parseQueue(config binder.ConsumerConfig) (*queue, error) {
 		q.arguments[deadLetterExchangeArg] = "dlx-" + q.name
 	}
 
-	if kind == amqp.QueueTypeQuorum && (s.autoDelete || !s.durable) {
+	if kind == amqp.QueueTypeQuorum && (q.autoDelete || !q.durable) {
 		r.Failf("queueType quorum needs a component with durable true and deletedWhenUnused false")
 	}
 	for _, key := range q.routingKeys {
@@ -94,17 +98,20 @@ func (s *settings) declareQueue(ch *amqp.Channel, q *queue) error {
 		if err := ch.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, s.autoDelete, false, false, nil); err != nil {
 			return fmt.Errorf("cannot declare the dead-letter exchange %q: %w", exchange, err)
 		}
-		letters := &queue{name: "dlq-" + q.name, exchange: exchange, routingKeys: []string{""}, arguments: maps.Clone(s.limits)}
+		letters := &queue{
+			name: "dlq-" + q.name, exchange: exchange, routingKeys: []string{""},
+			durable: true, autoDelete: s.autoDelete, arguments: maps.Clone(s.limits),
+		}
 		letters.arguments["x-queue-mode"] = "lazy"
-		if err := letters.declare(ch, true, s.autoDelete); err != nil {
+		if err := letters.declare(ch); err != nil {
 			return err
 		}
 	}
-	return q.declare(ch, s.durable, s.autoDelete)
+	return q.declare(ch)
 }
 
-func (q *queue) declare(ch *amqp.Channel, durable, autoDelete bool) error {
-	if _, err := ch.QueueDeclare(q.name, durable, autoDelete, false, false, q.arguments); err != nil {
+func (q *queue) declare(ch *amqp.Channel) error {
+	if _, err := ch.QueueDeclare(q.name, q.durable, q.autoDelete, false, false, q.arguments); err != nil {
 		return fmt.Errorf("cannot declare the queue %q: %w", q.name, err)
 	}
 	for _, key := range q.routingKeys {

@@ -5,7 +5,7 @@
 // message waits out its backoff in a retry queue, which then returns it.
 //
 // RabbitMQ keeps a message only in the queues that exist when it is published, so a
-// new group starts when it is first bound. A group outlives its consumers only if
+// new group starts when it is first bound. A group outlives its last binder only if
 // deletedWhenUnused is false, which is not Dapr's default.
 package rabbitmq
 
@@ -29,6 +29,7 @@ type Binder struct {
 	settings  *settings
 	logger    *slog.Logger
 	consumers running.Consumers
+	keepers   *keepers
 
 	// A broker that is short of memory stops reading from publishers. Acknowledgements
 	// are what would relieve it, so they have a connection of their own.
@@ -46,7 +47,7 @@ func New(ctx context.Context, metadata map[string]string, logger *slog.Logger) (
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	b := &Binder{settings: s, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), laneSeed: maphash.MakeSeed()}
+	b := &Binder{settings: s, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), keepers: newKeepers(), laneSeed: maphash.MakeSeed()}
 	b.publishing, b.consuming = redial.New(b.dial), redial.New(b.dial)
 	for i := range b.lanes {
 		b.lanes[i] = redial.New(b.openLane)
@@ -91,8 +92,8 @@ func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig,
 	if err != nil {
 		return nil, err
 	}
-	if b.settings.autoDelete {
-		c.logger.Warn("RabbitMQ deletes this queue, and its backlog, when its last consumer goes; set deletedWhenUnused to false to keep it")
+	if q.autoDelete {
+		c.logger.Warn("RabbitMQ deletes this queue, and its backlog, once no instance is connected; set deletedWhenUnused to false to keep it")
 	}
 	consumer, err := b.consumers.Start(func(taking, handling context.Context) { c.run(taking, handling, first) })
 	if err != nil {
@@ -105,5 +106,6 @@ func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig,
 func (b *Binder) Close(ctx context.Context) error {
 	defer b.publishing.Close((*connection).hangUp)
 	defer b.consuming.Close((*connection).hangUp)
+	b.keepers.close()
 	return b.consumers.Close(ctx)
 }

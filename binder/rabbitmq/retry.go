@@ -38,10 +38,10 @@ func (c *consumer) declareRetryQueue(ch *amqp.Channel, name string, span time.Du
 		amqp.QueueTypeArg: amqp.QueueTypeQuorum, amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish,
 		"x-dead-letter-strategy": "at-least-once", deadLetterExchangeArg: "", "x-dead-letter-routing-key": c.queue.name,
 	}
-	if c.binder.settings.autoDelete {
+	if c.queue.autoDelete {
 		arguments[amqp.QueueTTLArg] = (span + retryQueueLife).Milliseconds()
 	}
-	return (&queue{name: name, arguments: arguments}).declare(ch, true, false)
+	return (&queue{name: name, durable: true, arguments: arguments}).declare(ch)
 }
 
 // sendRound puts a copy of a message at the back of the group's queue after a delay.

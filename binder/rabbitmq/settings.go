@@ -23,8 +23,10 @@ type settings struct {
 
 	exchangeKind        string
 	durable, autoDelete bool
-	limits              amqp.Table // arguments of every queue
-	deadLetters         bool
+	// deleteAtOnce is for a user who has asked for autoDelete, and not just left it on.
+	deleteAtOnce bool
+	limits       amqp.Table // arguments of every queue
+	deadLetters  bool
 
 	deliveryMode uint8
 	ttl          time.Duration
@@ -47,6 +49,7 @@ func parseSettings(values map[string]string) (*settings, error) {
 		exchangeKind: r.Choice("exchangeKind", amqp.ExchangeFanout, amqp.ExchangeTopic, amqp.ExchangeDirect, amqp.ExchangeHeaders),
 		durable:      r.Bool("durable", true),
 		autoDelete:   r.Bool("deletedWhenUnused", true),
+		deleteAtOnce: r.Bool("deletedWhenUnused", false),
 		limits:       readLimits(r),
 		deadLetters:  r.Bool("enableDeadLetter", false),
 

@@ -89,16 +89,17 @@ func TestRabbitMQ(t *testing.T) {
 	t.Parallel()
 	r := startRabbitMQ(t)
 	runTogether(t, map[string]func(*testing.T){
-		"TLSAndCredentials":               r.tlsAndCredentials,
-		"LayoutIsDaprs":                   r.layoutIsDaprs,
-		"ForeignMessageKeepsItsIDOnRetry": r.foreignMessageKeepsItsIDOnRetry,
-		"HeadersStayText":                 r.headersStayText,
-		"BadMessageSpoilsNoOther":         r.badMessageSpoilsNoOther,
-		"MovedMessageNeedsAQueue":         r.movedMessageNeedsAQueue,
-		"DeletedLayoutIsMadeAgain":        r.deletedLayoutIsMadeAgain,
-		"QuorumQueueOutlastsHandBacks":    r.quorumQueueOutlastsHandBacks,
-		"FailureIsKeptWithoutARetryQueue": r.failureIsKeptWithoutARetryQueue,
-		"DifferentLayoutIsRefused":        r.differentLayoutIsRefused,
+		"TLSAndCredentials":                  r.tlsAndCredentials,
+		"LayoutIsDaprs":                      r.layoutIsDaprs,
+		"ForeignMessageKeepsItsIDOnRetry":    r.foreignMessageKeepsItsIDOnRetry,
+		"HeadersStayText":                    r.headersStayText,
+		"BadMessageSpoilsNoOther":            r.badMessageSpoilsNoOther,
+		"MovedMessageNeedsAQueue":            r.movedMessageNeedsAQueue,
+		"DeletedLayoutIsMadeAgain":           r.deletedLayoutIsMadeAgain,
+		"DefaultQueueLastsAsLongAsItsBinder": r.defaultQueueLastsAsLongAsItsBinder,
+		"QuorumQueueOutlastsHandBacks":       r.quorumQueueOutlastsHandBacks,
+		"FailureIsKeptWithoutARetryQueue":    r.failureIsKeptWithoutARetryQueue,
+		"DifferentLayoutIsRefused":           r.differentLayoutIsRefused,
 	})
 	conform(t, r.broker)
 }
@@ -221,7 +222,7 @@ func (r rabbit) movedMessageNeedsAQueue(t *testing.T) {
 }
 
 func (r rabbit) deletedLayoutIsMadeAgain(t *testing.T) {
-	b, ch := r.with("deletedWhenUnused", "").open(t), r.channel(t)
+	b, ch := r.with("deletedWhenUnused", "true").open(t), r.channel(t)
 	producer, err := b.BindProducer(t.Context(), binder.ProducerConfig{Destination: "fleeting"})
 	must(t, err)
 	for range 5 {
@@ -237,6 +238,33 @@ func (r rabbit) deletedLayoutIsMadeAgain(t *testing.T) {
 	binarytest.Eventually(t, "the consumer is back", func() bool {
 		must(t, producer.Publish(t.Context(), textMessage("again")))
 		return len(in.arrived) > 0
+	})
+}
+
+func (r rabbit) defaultQueueLastsAsLongAsItsBinder(t *testing.T) {
+	const parking = "kept" + binder.ParkedInfix + "g"
+	component := r.with("deletedWhenUnused", "")
+	b, config := component.open(t), binder.ConsumerConfig{Destination: "kept", Group: "g", Metadata: map[string]string{"singleActiveConsumer": "true"}}
+	bindInbox(t, b, binder.ConsumerConfig{Destination: parking, Group: "g"}).close()
+	must(t, publishTo(t, b, parking, &binder.Message{Body: []byte("parked"), Moved: true}))
+	bindInbox(t, b, config).close()
+	for _, next := range []binder.Binder{b, component.open(t)} {
+		must(t, publishTo(t, b, "kept", textMessage("while away")))
+		in := bindInbox(t, next, config)
+		in.answer("while away", nil)
+		if in.close(); next != b {
+			must(t, next.Close(t.Context()))
+		}
+	}
+
+	must(t, b.Close(t.Context()))
+	ch := r.channel(t)
+	if d := getFrom(t, ch, "g-"+parking); string(d.Body) != "parked" {
+		t.Errorf("got %q", d.Body)
+	}
+	binarytest.Eventually(t, "the queue is deleted", func() bool {
+		_, err := ch.QueueDeclarePassive("g-kept", true, true, false, false, nil)
+		return err != nil
 	})
 }
 
