@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/tribus/binder"
 	"example.com/tribus/internal/door/dapr/resource"
 )
 
@@ -35,7 +36,7 @@ func (c *component) mayUse(topic string, scope []string) bool {
 func (c *component) isProtected(topic string) bool {
 	return slices.ContainsFunc(c.Access.Protected, func(protected string) bool {
 		rest, ok := strings.CutPrefix(topic, protected)
-		return ok && (rest == "" || strings.HasPrefix(rest, parkedInfix))
+		return ok && (rest == "" || strings.HasPrefix(rest, binder.ParkedInfix))
 	})
 }
 

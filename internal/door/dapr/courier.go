@@ -88,5 +88,5 @@ func (c *courier) start() (err error) {
 // wantsMatch reports whether a message that a wildcard matched is for the app. A
 // parked one is a second copy, which only a pattern of parking topics asks for.
 func (c *courier) wantsMatch(d *binder.Delivery) bool {
-	return c.component.mayReceive(c.topicOf(d)) && (!isParked(d) || strings.Contains(c.sub.Topic, parkedInfix))
+	return c.component.mayReceive(c.topicOf(d)) && (!isParked(d) || strings.Contains(c.sub.Topic, binder.ParkedInfix))
 }

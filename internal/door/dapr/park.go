@@ -10,10 +10,6 @@ import (
 	"example.com/tribus/binder"
 )
 
-// parkedInfix joins a topic and a group in the name of their parking topic. Every
-// broker allows it in a name.
-const parkedInfix = "-parked-"
-
 // The headers that parking adds.
 const (
 	parkedPrefix = "Tribus-Parked-"
@@ -23,12 +19,17 @@ const (
 	parkedReason = parkedPrefix + "Reason"
 )
 
-func (c *courier) parkingTopic() string { return c.sub.Topic + parkedInfix + c.component.group }
+func (c *courier) parkingTopic() string { return c.sub.Topic + binder.ParkedInfix + c.component.group }
 
 // isParked reports whether d comes from a parking topic. The header alone is on
 // a message that someone has put back, and the name alone may be an app's own.
 func isParked(d *binder.Delivery) bool {
-	return strings.Contains(d.Destination, parkedInfix) && metadata(d.Headers).get("", parkedAt) != ""
+	return strings.Contains(d.Destination, binder.ParkedInfix) && metadata(d.Headers).get("", parkedAt) != ""
+}
+
+// canPark is false for a broker that would drop the headers that mark a parked message.
+func (c *courier) canPark(d *binder.Delivery) bool {
+	return c.component.Binder.Capabilities().Has(binder.Headers) && !isParked(d)
 }
 
 // unparkedHeaders returns a copy of d's headers without those that parking adds.
@@ -57,7 +58,8 @@ func (c *courier) park(ctx context.Context, d *binder.Delivery, reason error) er
 // reserveParking makes the app's group on the parking topic, so that the broker
 // keeps a parked message until it is replayed.
 func (c *courier) reserveParking(ctx context.Context) error {
-	if c.hasParkingLot.Load() {
+	// Kafka keeps it anyway, and joining there would wait for the handler that is parking.
+	if c.hasParkingLot.Load() || c.component.Foreign && c.component.Type == typeKafka {
 		return nil
 	}
 	config := binder.ConsumerConfig{Destination: c.component.TopicPrefix + c.parkingTopic(), Group: c.component.group}

@@ -51,3 +51,19 @@ func TestDeadLetterThatAWildcardMatchesDoesNotCircle(t *testing.T) {
 		stream.answer(e, pb.Status_SUCCESS)
 	}
 }
+
+// bodiesOnly is a binder like MQTT's.
+type bodiesOnly struct{ *witness }
+
+func (b bodiesOnly) Capabilities() binder.Capabilities {
+	return b.witness.Capabilities() &^ binder.Headers
+}
+
+func TestMessageStaysWithABrokerThatCannotPark(t *testing.T) {
+	w, c := newWitness(t), startApp(t, ordersList, answerWith(500)).setup()
+	c.binder, c.policies.Inbound = bodiesOnly{w}, retries(0)
+	startSidecar(t, c).publish("orders", "hi")
+	if err := receive(t, w.verdicts); err == nil || len(w.moved) != 1 {
+		t.Errorf("the verdict was %v, after %d publishes", err, len(w.moved))
+	}
+}

@@ -33,7 +33,7 @@ func (c *courier) settle(ctx context.Context, d *binder.Delivery, err error) err
 	switch {
 	case c.canDeadLetter(d):
 		return c.deadLetter(ctx, d, err)
-	case inbound.Retries() && !isParked(d):
+	case inbound.Retries() && c.canPark(d):
 		return c.park(ctx, d, err)
 	}
 	c.warnRetry(d, err)
