@@ -5,6 +5,7 @@ package all
 import (
 	// Each registers its component types.
 	_ "example.com/tribus/binder/jetstream"
+	_ "example.com/tribus/binder/kafka"
 	_ "example.com/tribus/binder/memory"
 	_ "example.com/tribus/binder/mqtt"
 	_ "example.com/tribus/binder/rabbitmq"
