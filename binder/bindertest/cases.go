@@ -42,6 +42,8 @@ var cases = []testCase{
 	{name: "GroupKeepsItsPlaceWhenItsOrderChanges", run: groupKeepsItsPlaceWhenItsOrderChanges, stored: true},
 	{name: "CloseLetsHandlersFinish", run: closeLetsHandlersFinish, stored: true},
 	{name: "ForcedCloseLosesNothing", run: forcedCloseLosesNothing, stored: true},
+	{name: "VerdictDecidesATransaction", run: verdictDecidesATransaction, stored: true},
+	{name: "GroupAnswersForAProducerThatIsGone", run: groupAnswersForAProducerThatIsGone, stored: true},
 }
 
 var errHandler = errors.New("the handler failed")

@@ -7,13 +7,6 @@ import (
 	"example.com/tribus/binder"
 )
 
-func init() {
-	cases = append(cases,
-		testCase{name: "VerdictDecidesATransaction", run: verdictDecidesATransaction, stored: true},
-		testCase{name: "GroupAnswersForAProducerThatIsGone", run: groupAnswersForAProducerThatIsGone, stored: true},
-	)
-}
-
 // transactions ends a test that the binder cannot take.
 func (f *fixture) transactions(group string, check binder.CheckBack) binder.TransactionProducer {
 	f.Helper()
