@@ -120,7 +120,7 @@ func TestServeFollowsItsResources(t *testing.T) {
 	app, first := startDeclaredApp(t), componentYAML("orders", "pubsub.redis")+componentYAML("state", "state.redis")+subscriptionYAML("orders", "placed")
 	dir := resourcesFolder(t, first)
 	flags := []string{"--app-id", "shop", "--app-port", app.port, "--resources-path", dir}
-	run(t, "", binarytest.ServeArgs(flags...)...).ExpectFailure(t, 1, `r.yaml:6: spec.type: component "orders": there is no binder for pubsub.redis; --replace-brokers`)
+	run(t, "", binarytest.ServeArgs(flags...)...).ExpectFailure(t, 1, `r.yaml:6: spec.type: component "orders": redisHost is missing; --replace-brokers`)
 
 	s := serve(t, append(flags, "--replace-brokers")...)
 	s.Await(&s.Stdout, "orders (pubsub.redis) is backed by this broker")

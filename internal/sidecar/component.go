@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
 	"example.com/tribus/binder"
-	"example.com/tribus/binder/jetstream"
 	"example.com/tribus/binder/memory"
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/dapr"
@@ -20,9 +20,9 @@ import (
 const (
 	builtInName = "pubsub"
 
-	typeTribus    = "pubsub.tribus"
-	typeMemory    = "pubsub.in-memory"
-	typeJetStream = "pubsub.jetstream"
+	typeTribus = "pubsub.tribus"
+	typeMemory = "pubsub.in-memory"
+	typeKafka  = "pubsub.kafka"
 )
 
 const replaceHint = "--" + config.ReplaceBrokersFlag + " serves it from Tribus"
@@ -101,21 +101,36 @@ func (s *Sidecar) keepOrOpen(ctx context.Context, wanted resource.Component) (*c
 			return nil, err
 		}
 		c.Binder, c.backing, s.usesBroker = share{shared}, s.opts.Broker.String(), true
-		// Kafka and RocketMQ components name their group by this key.
-		group, _ := c.Metadata.Get("consumerGroup")
-		c.ConsumerID = cmp.Or(strings.TrimSpace(group), c.ConsumerID)
-	case c.Type == typeJetStream:
-		ctx, cancel := context.WithTimeout(ctx, c.InitTimeout)
-		defer cancel()
-		connected, err := jetstream.New(ctx, c.Metadata.Map(), logger)
-		if err != nil {
-			return nil, fmt.Errorf("%w; %s", err, replaceHint)
-		}
-		c.Binder, c.backing = connected, "the NATS server that it names"
+		c.takeConsumerGroup()
 	default:
-		return nil, fmt.Errorf("there is no binder for %s; %s", c.Type, replaceHint)
+		return c, s.connectForeign(ctx, c, logger)
 	}
 	return c, nil
+}
+
+// connectForeign connects c to the broker that it names, through a binder that the
+// program has imported.
+func (s *Sidecar) connectForeign(ctx context.Context, c *component, logger *slog.Logger) (err error) {
+	if c.Type == typeKafka {
+		c.takeConsumerGroup()
+	}
+	metadata := c.Metadata.Map()
+	maps.DeleteFunc(metadata, func(key, _ string) bool { return strings.EqualFold(key, "consumerID") })
+	metadata["consumerID"] = c.Group(s.app.ID, s.app.Namespace)
+
+	ctx, cancel := context.WithTimeout(ctx, c.InitTimeout)
+	defer cancel()
+	if c.Binder, err = binder.Open(ctx, c.Type, metadata, logger); err != nil {
+		return fmt.Errorf("%w; %s", err, replaceHint)
+	}
+	c.Foreign, c.backing = true, "the broker that it names"
+	return nil
+}
+
+// takeConsumerGroup obeys the key by which Kafka and RocketMQ components name their group.
+func (c *component) takeConsumerGroup() {
+	group, _ := c.Metadata.Get("consumerGroup")
+	c.ConsumerID = cmp.Or(strings.TrimSpace(group), c.ConsumerID)
 }
 
 func named(components []*component, name string) *component {

@@ -3,6 +3,8 @@ package sidecar
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -11,7 +13,10 @@ import (
 	"testing"
 
 	"example.com/tribus/binder"
+	_ "example.com/tribus/binder/jetstream"
+	_ "example.com/tribus/binder/kafka"
 	"example.com/tribus/binder/memory"
+	_ "example.com/tribus/binder/redis"
 	"example.com/tribus/internal/config"
 )
 
@@ -145,12 +150,37 @@ func TestUnreachableBrokerNamesTheFlag(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	f := newFolder(t, componentYAML("js", fmt.Sprintf("{type: pubsub.jetstream, metadata: [{name: natsURL, value: 'nats://%s'}]}", hangsUp.Addr())))
-	_, err = Open(t.Context(), f.app, Options{})
-	for _, want := range []string{`r.yaml:4: spec.type: component "js": cannot connect`, "--replace-brokers"} {
-		if !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %v, want %q in it", err, want)
+	for kind, metadata := range map[string]string{
+		"jetstream": "{name: natsURL, value: 'nats://%s'}",
+		"redis":     "{name: redisHost, value: '%s'}",
+		"kafka":     "{name: brokers, value: '%s'}, {name: authType, value: none}",
+	} {
+		f := newFolder(t, componentYAML("c", fmt.Sprintf("{type: pubsub."+kind+", metadata: ["+metadata+"]}", hangsUp.Addr())))
+		_, err = Open(t.Context(), f.app, Options{})
+		for _, want := range []string{`r.yaml:4: spec.type: component "c": cannot connect`, "--replace-brokers"} {
+			if !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("%s: got %v, want %q in it", kind, err, want)
+			}
 		}
+	}
+}
+
+// openedWith has the metadata of the last pubsub.third-party to be opened.
+var openedWith map[string]string
+
+func init() {
+	binder.Register(func(_ context.Context, metadata map[string]string, logger *slog.Logger) (binder.Binder, error) {
+		openedWith = metadata
+		return memory.New(logger), nil
+	}, "pubsub.third-party")
+}
+
+func TestRegisteredBinderIsToldItsGroup(t *testing.T) {
+	f := newFolder(t, componentYAML("c", "{type: pubsub.Third-Party, metadata: [{name: url, value: there}, {name: CONSUMERID, value: ''}]}"))
+	f.app.ID, f.app.Namespace = "shop", "eu"
+	f.open(Embedded{memory.New(nil)})
+	if want := map[string]string{"url": "there", "consumerID": "eu.shop"}; !maps.Equal(openedWith, want) {
+		t.Errorf("got %v, want %v", openedWith, want)
 	}
 }
 

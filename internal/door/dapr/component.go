@@ -43,12 +43,8 @@ type component struct {
 }
 
 func (s *Server) newComponent(spec Component) *component {
-	group := cmp.Or(spec.ConsumerID, s.opts.AppID)
-	if namespace := s.opts.Namespace; group != "" && group == s.opts.AppID && namespace != "" && namespace != "default" {
-		group = namespace + "." + group
-	}
 	return &component{
-		Component: spec, logger: s.opts.Logger.With("pubsub", spec.Name), appID: s.opts.AppID, group: group,
+		Component: spec, logger: s.opts.Logger.With("pubsub", spec.Name), appID: s.opts.AppID, group: spec.Group(s.opts.AppID, s.opts.Namespace),
 		taking: newPhase(s.subscribing), handling: newPhase(s.handling),
 		producers: make(map[string]binder.Producer),
 	}

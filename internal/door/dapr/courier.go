@@ -44,7 +44,7 @@ func newCourier(opts *Options, c *component, sub *subscription, to destination) 
 	if c.group == "" {
 		return nil, errors.New("there is no app id to name the consumer group: start Tribus with --app-id")
 	}
-	config := binder.ConsumerConfig{Backoff: opts.Backoff}
+	config := binder.ConsumerConfig{Backoff: opts.Backoff, Metadata: sub.Metadata}
 	var orderErr, concurrencyErr error
 	config.Ordered, orderErr = isOrdered(c, sub)
 	config.Concurrency, concurrencyErr = concurrency(c, sub, cmp.Or(cap(to.turns), defaultConcurrency))

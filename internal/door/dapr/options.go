@@ -1,6 +1,7 @@
 package dapr
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -76,4 +77,16 @@ type Component struct {
 	// returned, or after Shutdown. A component that comes with the same Binder and
 	// settings in the next Load is unchanged, and its subscriptions are not disturbed.
 	Binder binder.Binder
+	// Foreign is set if Binder leads to the broker that Type names, and so obeys or
+	// refuses that broker's subscription metadata itself.
+	Foreign bool
+}
+
+// Group returns the name of an app's consumer group.
+func (c *Component) Group(appID, namespace string) string {
+	group := cmp.Or(c.ConsumerID, appID)
+	if group != "" && group == appID && namespace != "" && namespace != "default" {
+		return namespace + "." + group
+	}
+	return group
 }

@@ -40,7 +40,7 @@ func (c *courier) replay() (replayCounts, error) {
 	idle := time.AfterFunc(bindTimeout+replayIdle, taking.end)
 	defer idle.Stop()
 	bound := make(chan struct{})
-	closed, err := c.component.consume(taking, c.parkingTopic(), binder.ConsumerConfig{}, func(ctx context.Context, d *binder.Delivery) error {
+	closed, err := c.component.consume(taking, c.parkingTopic(), binder.ConsumerConfig{Metadata: fromOldest}, func(ctx context.Context, d *binder.Delivery) error {
 		<-bound
 		idle.Stop()
 		defer idle.Reset(replayIdle)

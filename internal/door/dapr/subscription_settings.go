@@ -7,21 +7,24 @@ import (
 )
 
 const (
+	typeKafka = "pubsub.kafka"
+
 	defaultConcurrency = 64
 	maxConcurrency     = 10_000
 )
 
 // brokerSettings are the subscription metadata with which Dapr's components
-// choose or decode messages. To ignore one would deliver the wrong thing.
+// choose or decode messages. To ignore one, where Tribus stands in for the broker,
+// would deliver the wrong thing.
 var brokerSettings = map[string][]string{
-	"pubsub.kafka":    {"topicsPattern", "valueSchemaType"},
+	typeKafka:         {"topicsPattern", "valueSchemaType"},
 	"pubsub.rabbitmq": {"routingKey", "queueName"},
 	"pubsub.rocketmq": {"rocketmq-sub-expression"},
 }
 
 func refuseBrokerSettings(c *component, sub *subscription) error {
 	for _, name := range brokerSettings[c.Type] {
-		if sub.setting(name) != "" {
+		if !c.Foreign && sub.setting(name) != "" {
 			return fmt.Errorf("the subscription metadata %s is not supported", name)
 		}
 	}
@@ -30,7 +33,8 @@ func refuseBrokerSettings(c *component, sub *subscription) error {
 
 func isOrdered(c *component, sub *subscription) (bool, error) {
 	inherited, _ := c.Metadata.Get("ordered")
-	value := cmp.Or(sub.setting("ordered"), inherited, "false")
+	// daprd handles a Kafka partition one message at a time, and apps rely on that.
+	value := cmp.Or(sub.setting("ordered"), inherited, strconv.FormatBool(c.Type == typeKafka))
 	ordered, err := strconv.ParseBool(value)
 	if err != nil {
 		return false, fmt.Errorf("ordered must be true or false: actual is '%s'", value)
