@@ -38,13 +38,16 @@ type Endpoint struct {
 	door     config.Door
 	portFlag string
 	port     config.Port
+	listen   listenFunc
 	listener net.Listener
 }
+
+type listenFunc = func(netip.AddrPort) (net.Listener, error)
 
 // endpoints are in the order in which they are shown.
 type endpoints []*Endpoint
 
-func planEndpoints(c *config.Config) endpoints {
+func planEndpoints(c *config.Config, listen listenFunc) endpoints {
 	vipPort := c.RocketMQPort
 	if vipPort.Number != 0 {
 		vipPort.Number -= config.VIPPortOffset
@@ -67,6 +70,7 @@ func planEndpoints(c *config.Config) endpoints {
 		{Name: EndpointAdmin, Title: "Admin HTTP", door: config.Admin, portFlag: "--admin-port", port: c.AdminPort},
 	}) {
 		if c.Opens(e.door) && (e.Name != EndpointWebSocket || e.port.Chosen) {
+			e.listen = listen
 			planned = append(planned, e)
 		}
 	}
@@ -75,8 +79,11 @@ func planEndpoints(c *config.Config) endpoints {
 
 // listen binds the endpoints of the open doors. A default port that is taken on
 // loopback closes its endpoint. Any other failure is an error.
-func listen(c *config.Config, hosts map[config.Door]netip.Addr) (endpoints, error) {
-	all := planEndpoints(c)
+func listen(c *config.Config, hosts map[config.Door]netip.Addr, open listenFunc) (endpoints, error) {
+	if open == nil {
+		open = door.Listen
+	}
+	all := planEndpoints(c, open)
 	if err := all.bind(hosts); err != nil {
 		all.close()
 		return nil, err
@@ -164,7 +171,7 @@ func openFreePair(broker, vip *Endpoint, anyPort netip.AddrPort) error {
 }
 
 func (e *Endpoint) open(address netip.AddrPort) error {
-	listener, err := door.Listen(address)
+	listener, err := e.listen(address)
 	if err != nil {
 		return err
 	}

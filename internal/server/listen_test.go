@@ -25,7 +25,7 @@ func tryListen(t *testing.T, c *config.Config) (endpoints, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	all, err := listen(c, hosts)
+	all, err := listen(c, hosts, nil)
 	t.Cleanup(all.close)
 	return all, err
 }

@@ -20,7 +20,7 @@ func RunNameServer(ctx context.Context, c *config.Config, logger *slog.Logger, r
 	if err != nil {
 		return err
 	}
-	only := slices.DeleteFunc(planEndpoints(&alone), func(e *Endpoint) bool { return e.Name != EndpointNameServer })
+	only := slices.DeleteFunc(planEndpoints(&alone, door.Listen), func(e *Endpoint) bool { return e.Name != EndpointNameServer })
 	if err := only.bind(hosts); err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +37,8 @@ type Options struct {
 	Version string
 	// FS holds the data folder. It defaults to the real file system.
 	FS disk.FS
+	// Listen opens each listener, whose Addr must be a *net.TCPAddr. It defaults to real ports.
+	Listen func(netip.AddrPort) (net.Listener, error)
 }
 
 // A Server is a running broker and its doors.
@@ -87,7 +91,7 @@ func Start(c *config.Config, opts Options) (*Server, error) {
 	if s.broker, err = broker.Open(broker.Options{Dir: c.DataDir, FS: opts.FS, Logger: s.logger}); err != nil {
 		return nil, err
 	}
-	if s.endpoints, err = listen(c, hosts); err != nil {
+	if s.endpoints, err = listen(c, hosts, opts.Listen); err != nil {
 		return nil, errors.Join(err, s.broker.Close())
 	}
 	s.failure, s.fail = context.WithCancelCause(context.Background())
