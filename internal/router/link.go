@@ -123,7 +123,8 @@ func (l *Link) Close() {
 
 // LinkStats describe one link.
 type LinkStats struct {
-	Interests    int // of the other node
+	Number       uint64 // see [Router.Link]
+	Interests    int    // of the other node
 	Sent         Traffic
 	LastDelivery time.Time // zero before the first
 }
@@ -133,7 +134,7 @@ func (l *Link) Stats() (stats LinkStats) {
 	stats.Sent, stats.LastDelivery = l.delivered.Read()
 	l.arrived.router.mu.Lock()
 	defer l.arrived.router.mu.Unlock()
-	stats.Interests = len(l.remotes)
+	stats.Number, stats.Interests = l.number, len(l.remotes)
 	return stats
 }
 

@@ -34,6 +34,11 @@ type Options struct {
 	Self    Profile
 }
 
+func (o Options) withDefaults() Options {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o
+}
+
 // Mesh is one node's links to the others. Its methods are safe for concurrent use.
 type Mesh struct {
 	options Options
@@ -54,8 +59,7 @@ type Mesh struct {
 
 // New starts to link with every node of the network, now and as that changes.
 func New(options Options) *Mesh {
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	m := &Mesh{options: options, self: options.Self, changes: make(chan struct{}, 1), neighbours: make(map[string]*neighbour)}
+	m := &Mesh{options: options.withDefaults(), self: options.Self, changes: make(chan struct{}, 1), neighbours: make(map[string]*neighbour)}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.running.Go(m.tellWatchers)
 	options.Network.Handle(service, m.accept)

@@ -83,8 +83,8 @@ func (m *Monitor) connz(q *query) (any, error) {
 		return cmp.Or(cmp.Compare(key(a, answer.Now), key(b, answer.Now)), cmp.Compare(a.ID, b.ID))
 	})
 
-	details := strings.EqualFold(q.Get("subs"), "detail")
-	subjects, auth := !details && q.flag("subs"), q.flag("auth")
+	subjects, details := q.subscriptionLists()
+	auth := q.flag("auth")
 	for _, c := range cut(&answer.page, conns) {
 		shown := showConn(c, answer.Now)
 		if details {
@@ -132,17 +132,28 @@ func showConn(c *nats.ConnStats, now time.Time) connection {
 	shown := connection{
 		ID: c.ID, Kind: "Client", Type: "nats", IP: c.IP, Port: c.Port,
 		Start: c.Start.UTC(), LastActivity: c.LastActivity.UTC(), Stop: c.Stop.UTC(), Reason: c.Reason,
-		Uptime: spell(end.Sub(c.Start)), Idle: spell(end.Sub(c.LastActivity)),
+		Uptime: spell(end.Sub(c.Start)), Idle: spell(end.Sub(c.LastActivity)), RTT: spellRTT(c.RTT),
 		PendingBytes: c.PendingBytes, traffic: showTraffic(c.Received, c.Delivered), Stalls: c.Stalls,
 		Subscriptions: c.Subscriptions, Name: c.Name, Lang: c.Lang, Version: c.Version,
 	}
 	if c.WebSocket {
 		shown.Type = "websocket"
 	}
-	if c.RTT > 0 {
-		shown.RTT = c.RTT.Truncate(time.Microsecond).String()
-	}
 	return shown
+}
+
+// subscriptionLists says which of the two a query asks for, if either.
+func (q *query) subscriptionLists() (subjects, details bool) {
+	details = strings.EqualFold(q.Get("subs"), "detail")
+	return !details && q.flag("subs"), details
+}
+
+// spellRTT returns "" until there has been a measurement.
+func spellRTT(rtt time.Duration) string {
+	if rtt <= 0 {
+		return ""
+	}
+	return rtt.Truncate(time.Microsecond).String()
 }
 
 // spell writes a duration as "1y2d3h4m5s", from its largest unit on.

@@ -1,15 +1,6 @@
 package monitor
 
-// A single server has no routes, leaf nodes or gateways, and says so.
-
-func (m *Monitor) routez(*query) (any, error) {
-	return struct {
-		stamp
-		Name   string `json:"server_name"`
-		Count  int    `json:"num_routes"`
-		Routes [0]any `json:"routes"`
-	}{stamp: m.stamp(), Name: m.server.Options().ServerName}, nil
-}
+// There are no leaf nodes or gateways.
 
 func (m *Monitor) leafz(*query) (any, error) {
 	return struct {

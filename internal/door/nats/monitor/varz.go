@@ -17,12 +17,15 @@ type varz struct {
 	Proto   int    `json:"proto"`
 	Go      string `json:"go"`
 
-	Host      string        `json:"host"`
-	Port      uint16        `json:"port"`
-	HTTPHost  string        `json:"http_host"`
-	HTTPPort  uint16        `json:"http_port"`
-	WebSocket webSocketVarz `json:"websocket"`
-	JetStream jetStreamVarz `json:"jetstream"`
+	Host          string        `json:"host"`
+	Port          uint16        `json:"port"`
+	HTTPHost      string        `json:"http_host"`
+	HTTPPort      uint16        `json:"http_port"`
+	Cluster       clusterVarz   `json:"cluster"`
+	ConnectURLs   []string      `json:"connect_urls,omitempty"`
+	WebSocketURLs []string      `json:"ws_connect_urls,omitempty"`
+	WebSocket     webSocketVarz `json:"websocket"`
+	JetStream     jetStreamVarz `json:"jetstream"`
 
 	MaxConnections   int           `json:"max_connections"`
 	MaxSubscriptions int           `json:"max_subscriptions,omitempty"`
@@ -49,7 +52,7 @@ type varz struct {
 	LeafNodes        int    `json:"leafnodes"`
 
 	traffic
-	// Every connection is a client's, so these repeat the totals.
+	// The totals leave out the links between nodes, so these repeat them.
 	InClientMessages  int64 `json:"in_client_msgs"`
 	InClientBytes     int64 `json:"in_client_bytes"`
 	OutClientMessages int64 `json:"out_client_msgs"`
@@ -79,6 +82,10 @@ type byKind struct {
 	Routes   int64 `json:"routes"`
 	Gateways int64 `json:"gateways"`
 	Leafs    int64 `json:"leafs"`
+}
+
+type clusterVarz struct {
+	Name string `json:"name,omitempty"`
 }
 
 type webSocketVarz struct {
@@ -123,6 +130,11 @@ func (m *Monitor) varz(*query) (any, error) {
 			Host: host(address), Port: address.Port(), HandshakeTimeout: websocket.HandshakeTimeout,
 			NoTLS: true, Origins: o.WebSocket.Origins, Compression: o.WebSocket.Compression,
 		}
+	}
+	if o.Mesh != nil {
+		urls, routes := o.Mesh.URLs(), len(m.peers())
+		answer.Cluster.Name, answer.Routes, answer.Remotes = o.ClusterName, routes, routes
+		answer.ConnectURLs, answer.WebSocketURLs = urls.TCP, urls.WebSocket
 	}
 	for path, requests := range m.requests {
 		answer.Requests[path] = requests.Load()
