@@ -4,10 +4,14 @@ package binders
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/tribus/binder"
 	"example.com/tribus/binder/bindertest"
 )
 
@@ -102,5 +107,93 @@ func kafkaAnswers(t *testing.T, address string) func() bool {
 func TestKafka(t *testing.T) {
 	t.Parallel()
 	k := startKafka(t)
+	runTogether(t, map[string]func(*testing.T){
+		"TLSAndCredentials":      func(t *testing.T) { kafkaTLSAndCredentials(t, k) },
+		"NewGroupStartsAtTheEnd": func(t *testing.T) { kafkaNewGroupStartsAtTheEnd(t, k.with("initialOffset", "").corner(t)) },
+		"BadPublishIsRefused": func(t *testing.T) {
+			kafkaBadPublishIsRefused(t, k.with("maxMessageBytes", "2048", "compression", "zstd").corner(t))
+		},
+		"StuckPartitionWaitsAlone": func(t *testing.T) { kafkaStuckPartitionWaitsAlone(t, k.corner(t)) },
+	})
 	conform(t, k.broker)
+}
+
+func kafkaTLSAndCredentials(t *testing.T, k kafkaServer) {
+	mutual := k.with("brokers", k.mutualAddress, "authType", "mtls", "caCert", k.authority.Cert, "clientCert", k.client.Cert, "clientKey", k.client.Key)
+	expectExchange(t, mutual)
+	expectRefusal(t, mutual.with("caCert", ""), "certificate")
+	expectRefusal(t, mutual.with("authType", "certificate", "clientCert", "", "clientKey", ""), "cannot connect")
+
+	plain := k.with("brokers", k.saslAddress, "authType", "password", "caCert", k.authority.Cert, "saslUsername", "shop", "saslPassword", "plain secret")
+	expectExchange(t, plain)
+	expectExchange(t, plain.with("saslMechanism", "SHA-512", "saslPassword", "scram-secret", "caCert", "", "skipVerify", "true"))
+	expectRefusal(t, plain.with("saslPassword", wrongSecret), "SASL_AUTHENTICATION_FAILED")
+
+	// Unless it is told of an issuer, Kafka takes tokens that have no signature.
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, secret, _ := r.BasicAuth(); secret != "secret" || r.FormValue("scope") != "kafka" {
+			http.Error(w, "who is that?", http.StatusUnauthorized)
+			return
+		}
+		encode := base64.RawURLEncoding.EncodeToString
+		claims := fmt.Appendf(nil, `{"sub":"shop","iat":%d,"exp":%d}`, time.Now().Unix()-1, time.Now().Unix()+3600)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token":"%s.%s.","expires_in":3600}`, encode([]byte(`{"alg":"none"}`)), encode(claims))
+	}))
+	t.Cleanup(issuer.Close)
+	oidc := plain.with("authType", "oidc", "oidcTokenEndpoint", issuer.URL, "oidcClientID", "shop", "oidcClientSecret", "secret", "oidcScopes", "kafka")
+	expectExchange(t, oidc)
+	expectRefusal(t, oidc.with("oidcClientSecret", wrongSecret), "401")
+}
+
+func kafkaNewGroupStartsAtTheEnd(t *testing.T, c corner) {
+	b := c.Connect()
+	must(t, publishTo(t, b, "orders", textMessage("before", "partitionNumber", "0")))
+	bindInbox(t, b, ordersFor("g")).close()
+	must(t, publishTo(t, b, "orders", textMessage("while away", "partitionNumber", "0")))
+	config := ordersFor("g")
+	config.Concurrency = 1
+	bindInbox(t, b, config).answer("while away", nil)
+
+	config.Group, config.Metadata = "audit", map[string]string{"initialOffset": "oldest"}
+	bindInbox(t, b, config).answer("before", nil)
+}
+
+func kafkaBadPublishIsRefused(t *testing.T, c corner) {
+	b := c.Connect()
+	expectErrorWith(t, publishTo(t, b, "orders", textMessage(strings.Repeat("x", 4096))), "MESSAGE_TOO_LARGE")
+	expectErrorWith(t, publishTo(t, b, "orders", textMessage("", "partitionNumber", "2")), "partition")
+	expectErrorWith(t, publishTo(t, b, "orders", textMessage("", "valueSchemaType", "Avro")), "valueSchemaType")
+	_, err := b.BindProducer(t.Context(), binder.ProducerConfig{Destination: "orders/eu"})
+	expectErrorWith(t, err, "cannot be a Kafka topic")
+
+	in := bindInbox(t, b, ordersFor("g"))
+	must(t, publishTo(t, b, "orders", textMessage("sound")))
+	in.answer("sound", nil)
+}
+
+// More waits behind one key than a consumer holds, so its partition must pause and resume.
+func kafkaStuckPartitionWaitsAlone(t *testing.T, c corner) {
+	const count, size = 80, 256 << 10
+	b, config := c.Connect(), ordersFor("g")
+	config.Ordered = true
+	send := func(partition, body string) {
+		m := textMessage(body, "partitionNumber", partition)
+		m.Key = partition
+		must(t, publishTo(t, b, "orders", m))
+	}
+	padded := func(n int) string { return strconv.Itoa(n) + strings.Repeat(" ", size) }
+
+	in := bindInbox(t, b, config)
+	send("0", "head")
+	head := in.hold("head")
+	for n := range count {
+		send("0", padded(n))
+	}
+	send("1", "elsewhere")
+	in.answer("elsewhere", nil)
+	head.verdict <- nil
+	for n := range count {
+		in.answer(padded(n), nil)
+	}
 }

@@ -1,0 +1,211 @@
+//go:build interop
+
+package binders
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"example.com/tribus/internal/binarytest"
+)
+
+var daprdPath = flag.String("daprd", "", "the path of a real daprd, for the tests that need one")
+
+func TestDaprd(t *testing.T) {
+	if *daprdPath == "" {
+		t.Skip(`needs a real daprd: run "make daprd DAPRD=PATH"`)
+	}
+	for name, start := range map[string]func(*testing.T) broker{
+		"Redis": redisBroker,
+		// Dapr's client asks for versions that Kafka 4 has dropped, unless it is told otherwise.
+		"Kafka": func(t *testing.T) broker { return startKafka(t).with("version", "3.6.0") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := start(t)
+			t.Run("Exchange", func(t *testing.T) { sidecarsExchange(t, b) })
+			t.Run("ShareAGroup", func(t *testing.T) { sidecarsShareAGroup(t, b) })
+		})
+	}
+}
+
+// The default name resolver would use multicast.
+const loopbackConfiguration = `apiVersion: dapr.io/v1alpha1
+kind: Configuration
+metadata: {name: loopback}
+spec: {nameResolution: {component: nameformat, configuration: {format: "127.0.0.1:1/{appid}"}}}
+`
+
+func daprd(t *testing.T, args ...string) *exec.Cmd {
+	cmd := exec.Command(*daprdPath, append(args, "--enable-metrics=false", "--config", writeFile(t, t.TempDir(), "config.yaml", loopbackConfiguration),
+		"--dapr-internal-grpc-listen-address", "127.0.0.1", "--dapr-internal-grpc-port", freePort(t))...)
+	cmd.Env = []string{"DAPR_HOST_IP=127.0.0.1"}
+	return cmd
+}
+
+func tribusSidecar(t *testing.T, args ...string) *exec.Cmd {
+	return binarytest.Command(t, append([]string{"sidecar"}, args...)...)
+}
+
+// A daprApp is an application with its sidecar. It takes every event, and counts it by its id.
+type daprApp struct {
+	*tally
+	t       *testing.T
+	sidecar *binarytest.Process
+	api     string
+	events  sync.Map // by id
+}
+
+type daprEvent struct {
+	ID, Source, DataContentType string
+	Data                        json.RawMessage
+	header                      http.Header
+}
+
+func startDaprApp(t *testing.T, b broker, sidecar func(*testing.T, ...string) *exec.Cmd, id, topic string) *daprApp {
+	a := &daprApp{tally: newTally(), t: t}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /dapr/subscribe", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `[{"pubsubname":"bus","topic":%q,"route":"/events"}]`, topic)
+	})
+	routes.HandleFunc("POST /events", func(_ http.ResponseWriter, r *http.Request) {
+		event := daprEvent{header: r.Header}
+		if err := json.NewDecoder(r.Body).Decode(&event); err != nil {
+			t.Errorf("%s got no event: %v", id, err)
+		}
+		a.events.Store(event.ID, event)
+		a.add(event.ID)
+	})
+	app := httptest.NewServer(routes)
+	t.Cleanup(app.Close)
+	appURL, err := url.Parse(app.URL)
+	must(t, err)
+
+	component := "apiVersion: dapr.io/v1alpha1\nkind: Component\nmetadata: {name: bus}\nspec:\n  type: " + b.Type + "\n  version: v1\n  initTimeout: 1m\n  metadata:\n"
+	for name, value := range b.Metadata {
+		component += fmt.Sprintf("  - {name: %s, value: %q}\n", name, value)
+	}
+	dir, port := t.TempDir(), freePort(t)
+	writeFile(t, dir, "bus.yaml", component)
+	a.api = "http://" + loopback(port) + "/v1.0/"
+	a.sidecar = binarytest.Spawn(t, sidecar(t, "--app-id", id, "--app-port", appURL.Port(), "--resources-path", dir,
+		"--dapr-listen-addresses", "127.0.0.1", "--dapr-http-port", port, "--dapr-grpc-port", freePort(t)))
+	binarytest.Eventually(t, id+"'s sidecar is healthy", func() bool {
+		a.sidecar.ExpectRunning()
+		response, err := http.Get(a.api + "healthz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusNoContent
+	})
+	return a
+}
+
+func (a *daprApp) publish(topic string, id int, query, body string) {
+	a.t.Helper()
+	response, err := http.Post(fmt.Sprintf("%spublish/bus/%s?metadata.cloudevent.id=%d%s", a.api, topic, id, query), "application/json", strings.NewReader(body))
+	must(a.t, err)
+	defer response.Body.Close()
+	if answer, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusNoContent {
+		a.t.Fatalf("publishing gave %s: %s", response.Status, answer)
+	}
+}
+
+func (a *daprApp) event(id int) daprEvent {
+	a.await(a.t, id, id+1)
+	event, _ := a.events.Load(strconv.Itoa(id))
+	return event.(daprEvent)
+}
+
+func (a *daprApp) stop() {
+	must(a.t, a.sidecar.Cmd.Process.Signal(syscall.SIGTERM))
+	a.sidecar.Wait()
+}
+
+// sidecarsExchange has each of two apps get what both publish.
+func sidecarsExchange(t *testing.T, b broker) {
+	const keys, body = 16, `{"total":12.50,"note":"blå"}`
+	sources := []string{"old", "new"}
+	apps := []*daprApp{startDaprApp(t, b, daprd, sources[0], "news"), startDaprApp(t, b, tribusSidecar, sources[1], "news")}
+	for key := range keys {
+		partitions := make(map[string]bool)
+		for from, publisher := range apps {
+			id, name := 2*key+from, "customer-"+strconv.Itoa(key*key*7)
+			publisher.publish("news", id, "&metadata.colour=blue&metadata.partitionKey="+name, body)
+			for to, subscriber := range apps {
+				e := subscriber.event(id)
+				var data struct {
+					Total float64
+					Note  string
+				}
+				must(t, json.Unmarshal(e.Data, &data))
+				got := fmt.Sprintln(e.Source, e.DataContentType, data, e.header["Content-Type"], e.header["Colour"], e.header["Partitionkey"])
+				if want := sources[from] + " application/json {12.5 blå} [application/cloudevents+json] [blue] [" + name + "]\n"; got != want {
+					t.Errorf("%s got %swant %s", sources[to], got, want)
+				}
+				partitions[e.header.Get("__partition")] = true
+			}
+		}
+		if len(partitions) != 1 {
+			t.Errorf("one key is in the partitions %v", partitions)
+		}
+	}
+}
+
+// sidecarsShareAGroup moves an app from daprd to Tribus and back, an instance at a time.
+func sidecarsShareAGroup(t *testing.T, b broker) {
+	const batch = 50
+	publisher, sent := startDaprApp(t, b, tribusSidecar, "till", "unused"), 0
+	var instances []*daprApp
+	join := func(sidecar func(*testing.T, ...string) *exec.Cmd) *daprApp {
+		instances = append(instances, startDaprApp(t, b, sidecar, "shop", "orders"))
+		return instances[len(instances)-1]
+	}
+	deliveries := func(n int) (count int) {
+		for _, instance := range instances {
+			count += instance.count(strconv.Itoa(n))
+		}
+		return count
+	}
+	// send publishes a batch, and reports whether each of the given instances got some.
+	send := func(to ...*daprApp) bool {
+		first := sent
+		for ; sent < first+batch; sent++ {
+			publisher.publish("orders", sent, "", "{}")
+		}
+		reached := make(map[*daprApp]bool)
+		for n := first; n < sent; n++ {
+			binarytest.Eventually(t, fmt.Sprintf("event %d arrives", n), func() bool { return deliveries(n) > 0 })
+			for _, instance := range to {
+				if instance.count(strconv.Itoa(n)) > 0 {
+					reached[instance] = true
+				}
+			}
+		}
+		return len(reached) == len(to)
+	}
+
+	old := join(daprd)
+	send()
+	moved := join(tribusSidecar)
+	binarytest.Eventually(t, "the two share the events", func() bool { return send(old, moved) })
+	old.stop()
+	send()
+	moved.stop()
+	back := join(daprd)
+	if !send(back) {
+		t.Error("daprd did not take over")
+	}
+	for n := range sent {
+		if count := deliveries(n); count != 1 {
+			t.Errorf("event %d of %d came %d times", n, sent, count)
+		}
+	}
+}
