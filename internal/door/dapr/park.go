@@ -19,9 +19,6 @@ const (
 	parkedReason = parkedPrefix + "Reason"
 )
 
-// fromOldest is for a parking topic on Kafka, where a new group would start at the end.
-var fromOldest = map[string]string{"initialOffset": "oldest"}
-
 func (c *courier) parkingTopic() string { return c.sub.Topic + binder.ParkedInfix + c.component.group }
 
 // isParked reports whether d comes from a parking topic. The header alone is on
@@ -65,7 +62,7 @@ func (c *courier) reserveParking(ctx context.Context) error {
 	if c.hasParkingLot.Load() || c.component.Foreign && c.component.Type == typeKafka {
 		return nil
 	}
-	config := binder.ConsumerConfig{Destination: c.component.TopicPrefix + c.parkingTopic(), Group: c.component.group, Metadata: fromOldest}
+	config := binder.ConsumerConfig{Destination: c.component.TopicPrefix + c.parkingTopic(), Group: c.component.group}
 	consumer, err := c.component.Binder.BindConsumer(ctx, config, func(context.Context, *binder.Delivery) error { return binder.ErrHandedBack })
 	if err != nil {
 		return err

@@ -28,6 +28,9 @@ type replayCounts struct {
 	Parked    int `json:"parked"`
 }
 
+// fromOldest is for a parking topic on Kafka, where a new group would start at the end.
+var fromOldest = map[string]string{"initialOffset": "oldest"}
+
 // replay offers the app each message that is parked now, once and in order. One
 // that fails is parked again.
 func (c *courier) replay() (replayCounts, error) {
