@@ -42,11 +42,12 @@ func plan(o options) ([]*contest, error) {
 		}
 		var entrants []workload.Peer
 		if o.only != "tribus" {
-			entrants = slices.DeleteFunc(slices.Clone(w.Peers), func(p workload.Peer) bool { return p.Server.NeedsDaprd() && o.daprd == "" })
+			entrants = slices.Clone(w.Peers)
 		}
 		if o.only != "peer" {
 			entrants = append(entrants, workload.Peer{Server: cmp.Or(w.Tribus, server.Tribus)})
 		}
+		entrants = slices.DeleteFunc(entrants, func(p workload.Peer) bool { return p.Server.NeedsDaprd() && o.daprd == "" })
 		if len(entrants) == 0 {
 			continue
 		}

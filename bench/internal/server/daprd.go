@@ -20,8 +20,9 @@ var (
 	DaprdGRPCApp = daprdFor("grpc")
 )
 
-// NeedsDaprd reports whether the spec can run only with Lab.Daprd.
-func (s *Spec) NeedsDaprd() bool { return slices.Contains(s.programs, daprd) }
+// NeedsDaprd reports whether the spec can run only with Lab.Daprd, or with the
+// redis-server that is then on the PATH.
+func (s *Spec) NeedsDaprd() bool { return slices.Contains(s.programs, redis) }
 
 const (
 	redisComponent = `apiVersion: dapr.io/v1alpha1
@@ -44,6 +45,31 @@ func sidecarFlags(p *ports, protocol string) ([]string, Endpoints) {
 		Endpoints{App: address(app), DaprHTTP: address(http), DaprGRPC: address(grpc)}
 }
 
+func redisCommand(l *Lab, port string) command {
+	return command{path: l.path(redis), args: []string{"--bind", loopback, "--port", port}, ready: listening(address(port))}
+}
+
+// writeRedisComponent makes the folder "resources".
+func writeRedisComponent(dir, port string) error {
+	return cmp.Or(os.Mkdir(filepath.Join(dir, "resources"), 0o700),
+		os.WriteFile(filepath.Join(dir, "resources", "pubsub.yaml"), fmt.Appendf(nil, redisComponent, address(port)), 0o600))
+}
+
+// TribusOnRedis is "tribus sidecar" in daprd's place, with the same component, for an HTTP application.
+var TribusOnRedis = &Spec{
+	Name:       "Tribus with Redis",
+	Durability: "The sidecar at its defaults, and Redis as it is under daprd.",
+	programs:   []*program{tribus, redis},
+	configure: func(l *Lab, dir string) (launch, error) {
+		var p ports
+		redisPort := p.next()
+		args, endpoints := sidecarFlags(&p, "http")
+		args = append([]string{"sidecar", "--resources-path", "resources"}, args...)
+		commands := []command{redisCommand(l, redisPort), {path: l.path(tribus), args: args, ready: listening(endpoints.DaprHTTP)}}
+		return launch{commands: commands, endpoints: endpoints}, cmp.Or(p.release(), writeRedisComponent(dir, redisPort))
+	},
+}
+
 func daprdFor(protocol string) *Spec {
 	configure := func(l *Lab, dir string) (launch, error) {
 		var p ports
@@ -52,13 +78,11 @@ func daprdFor(protocol string) *Spec {
 		args = append(args, "--config", "config.yaml", "--resources-path", "resources", "--enable-metrics=false",
 			"--dapr-listen-addresses", loopback, "--dapr-internal-grpc-listen-address", loopback)
 		commands := []command{
-			{path: l.path(redis), args: []string{"--bind", loopback, "--port", redisPort}, ready: listening(address(redisPort))},
+			redisCommand(l, redisPort),
 			{path: l.path(daprd), args: args, env: []string{"DAPR_HOST_IP=" + loopback}, ready: listening(endpoints.DaprHTTP)},
 		}
-		return launch{commands: commands, endpoints: endpoints}, cmp.Or(p.release(),
-			os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(daprdConfiguration), 0o600),
-			os.Mkdir(filepath.Join(dir, "resources"), 0o700),
-			os.WriteFile(filepath.Join(dir, "resources", "pubsub.yaml"), fmt.Appendf(nil, redisComponent, address(redisPort)), 0o600))
+		return launch{commands: commands, endpoints: endpoints}, cmp.Or(p.release(), writeRedisComponent(dir, redisPort),
+			os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(daprdConfiguration), 0o600))
 	}
 	return &Spec{
 		Name:       "daprd with Redis",

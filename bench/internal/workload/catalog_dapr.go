@@ -28,6 +28,14 @@ var daprWorkloads = []*Workload{
 		drive:          daprRun{daprHTTP{}, 32, false}.drive,
 	},
 	{
+		Name:     "dapr/redis-32",
+		About:    "The same, with `tribus sidecar` on Redis.",
+		Messages: 100_000,
+		Tribus:   server.TribusOnRedis,
+		Peers:    []Peer{{Server: server.DaprdHTTPApp, Messages: 30_000, Target: 2}},
+		drive:    daprRun{daprHTTP{}, 32, false}.drive,
+	},
+	{
 		Name:           "dapr/http-1",
 		About:          "One connection publishes over HTTP to an HTTP application." + aboutDapr,
 		Messages:       10_000,

@@ -92,7 +92,7 @@ func TestRocketMQAndDaprWorkloadsPassOnTribus(t *testing.T) {
 	t.Chdir("../..")
 	lab := &server.Lab{Dir: t.TempDir()}
 	for _, w := range All {
-		if w.Tribus == nil || w.Tribus == server.TribusForJava {
+		if w.Tribus == nil || w.Tribus == server.TribusForJava || w.Tribus.NeedsDaprd() {
 			continue
 		}
 		if _, err := lab.Build(t.Context(), w.Tribus); err != nil {
