@@ -67,13 +67,12 @@ func (f *feed) dispatch(ctx context.Context, m received) bool {
 // acquireForRetry returns the subscription that a retry is for with a slot taken, or nil.
 func (f *feed) acquireForRetry(ctx context.Context, m received) *subscription {
 	for {
-		f.member.mu.Lock()
-		s, changed := f.member.subscriptions[m.properties[propertyRetryTopic]], f.member.changed
-		f.member.mu.Unlock()
-		if s != nil && s.acquire(ctx) {
-			return s
+		topics, changed := f.member.byTopic()
+		local := topics[m.properties[propertyRetryTopic]]
+		if local != nil && local[0].acquire(ctx) {
+			return local[0]
 		}
-		if s == nil && time.Since(changed) > strayPatience || !running.Sleep(ctx, strayInterval) {
+		if local == nil && time.Since(changed) > strayPatience || !running.Sleep(ctx, strayInterval) {
 			return nil
 		}
 	}

@@ -2,7 +2,6 @@ package rocketmq
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -31,8 +30,8 @@ type member struct {
 	locking sync.Mutex
 
 	mu            sync.Mutex
-	subscriptions map[string]*subscription // by topic
-	changed       time.Time                // when subscriptions did
+	subscriptions []*subscription
+	changed       time.Time // when subscriptions did
 	feeds         map[rocketmqclient.QueueID]*feed
 }
 
@@ -47,7 +46,7 @@ func startMember(b *Binder, group string) *member {
 	m := &member{
 		Member: b.newMember(group), settings: b.settings, warnings: running.Warnings{Logger: b.logger.With("group", group)}, retryTopic: rocketmqclient.RetryPrefix + group,
 		wake: running.NewSignal(), stopLoop: cancel, stopped: make(chan struct{}),
-		subscriptions: make(map[string]*subscription), feeds: make(map[rocketmqclient.QueueID]*feed),
+		feeds: make(map[rocketmqclient.QueueID]*feed),
 	}
 	m.client = rocketmqclient.New(b.settings.connection, func(_ string, request *remoting.Command) {
 		if request.Code == remoting.NotifyConsumerIDsChanged {
@@ -75,15 +74,27 @@ func (m *member) run(ctx context.Context) {
 	}
 }
 
-func (m *member) subscribe(s *subscription) error {
+func (m *member) subscribe(s *subscription) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.subscriptions[s.topic] != nil {
-		return fmt.Errorf("this binder already consumes %s in group %s; raise that consumer's concurrency", s.topic, m.Group)
-	}
-	m.subscriptions[s.topic], m.changed = s, time.Now()
+	m.subscriptions, m.changed = append(m.subscriptions, s), time.Now()
 	m.wake.Raise()
-	return nil
+}
+
+// byTopic returns the subscriptions, and when one last came or went. It leaves out one
+// that is closing if its topic has another.
+func (m *member) byTopic() (map[string][]*subscription, time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	topics := make(map[string][]*subscription)
+	for _, closing := range []bool{false, true} {
+		for _, s := range m.subscriptions {
+			if (s.taking.Err() != nil) == closing && (!closing || topics[s.topic] == nil) {
+				topics[s.topic] = append(topics[s.topic], s)
+			}
+		}
+	}
+	return topics, m.changed
 }
 
 // drain waits until a subscription that has stopped taking has no handlers and no queues.
@@ -98,7 +109,7 @@ func (m *member) drain(s *subscription) {
 func (m *member) unsubscribe(s *subscription) (last bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.subscriptions, s.topic)
+	m.subscriptions = slices.DeleteFunc(m.subscriptions, func(other *subscription) bool { return other == s })
 	m.changed = time.Now()
 	return len(m.subscriptions) == 0
 }

@@ -68,8 +68,13 @@ func (p *producer) PublishAll(ctx context.Context, messages []binder.Message) []
 		}
 	}
 	merge, byQueue := p.binder.sender.merger(p.topic), make(map[placement][]outgoing)
-	for _, o := range prepared {
-		byQueue[merge(o.placement)] = append(byQueue[merge(o.placement)], o)
+	// Delayed messages take their places later, so they go last and split no batch.
+	for _, delayed := range []bool{false, true} {
+		for _, o := range prepared {
+			if o.delayed == delayed {
+				byQueue[merge(o.placement)] = append(byQueue[merge(o.placement)], o)
+			}
+		}
 	}
 	var sends errgroup.Group
 	sends.SetLimit(maxQueuesAtOnce)
@@ -116,6 +121,9 @@ func (p *producer) prepare(ctx context.Context, m *binder.Message) (outgoing, er
 	properties[message.UniqueKey] = strings.ToUpper(strings.ReplaceAll(uuid.NewString(), "-", ""))
 
 	o := outgoing{Message: primitive.NewMessage(p.topic, m.Body), size: len(m.Body) + propertyBytes(properties)}
+	if len(m.Body) == 0 {
+		o.Body, properties[propertyEmpty] = []byte(" "), "true"
+	}
 	o.WithProperties(properties)
 	for name := range properties {
 		o.delayed = o.delayed || rocketmqclient.IsDelay(name)

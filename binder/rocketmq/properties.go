@@ -30,6 +30,8 @@ const (
 	propertyDeliverAt  = "TIMER_DELIVER_MS"
 	propertyGroup      = "PGROUP"
 	propertyChecks     = "TRANSACTION_CHECK_TIMES"
+	// propertyEmpty marks a body that stands in for an empty one, which RocketMQ cannot store.
+	propertyEmpty = "Tribus-Empty"
 	// propertyEscaped carries, as a URL's query would, the headers that cannot be properties.
 	propertyEscaped = "Tribus-Escaped"
 )
@@ -37,7 +39,7 @@ const (
 // isOwn reports whether a property belongs to the broker or the binder, and so is no header.
 func isOwn(name string) bool {
 	switch name {
-	case propertyRetryTopic, propertyOriginID, propertyGroup, propertyEscaped, message.UniqueKey, propertyGoKey, propertyGRPCKey, "MSG_TYPE":
+	case propertyRetryTopic, propertyOriginID, propertyGroup, propertyEscaped, propertyEmpty, message.UniqueKey, propertyGoKey, propertyGRPCKey, "MSG_TYPE":
 		return true
 	}
 	return rocketmqclient.IsTransient(name)
@@ -131,7 +133,7 @@ func (r received) delivery(destination, contentType string) (binder.Delivery, er
 	d.ContentType = cmp.Or(d.ContentType, contentType)
 
 	var err error
-	if len(r.Body) > 0 {
+	if len(r.Body) > 0 && r.properties[propertyEmpty] == "" {
 		stored := message.Message{Dialect: message.RocketMQ, Header: message.AppendRocketMQHeader(nil, message.RocketMQAttributes{SysFlag: r.SysFlag}, nil), Body: r.Body}
 		d.Body, err = stored.PlainBody()
 	}

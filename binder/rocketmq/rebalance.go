@@ -32,13 +32,11 @@ type claim struct {
 
 func (m *member) rebalance(ctx context.Context) (err error) {
 	b := &m.balance
-	m.mu.Lock()
-	subscriptions, changed := maps.Clone(m.subscriptions), m.changed
-	m.mu.Unlock()
+	subscriptions, changed := m.byTopic()
 	if len(subscriptions) == 0 {
 		return nil
 	}
-	subscriptions[m.retryTopic] = nil
+	subscriptions[m.retryTopic] = []*subscription{nil}
 	stale := !b.refreshed.After(changed) || time.Since(b.refreshed) > refreshInterval
 	if stale {
 		b.refreshed, b.joined = time.Now(), make(map[string]bool)
@@ -58,9 +56,9 @@ func (m *member) rebalance(ctx context.Context) (err error) {
 		return errors.Join(routeErr, joinErr, m.lockAndFeed(ctx, nil, false))
 	}
 	claims := make(map[rocketmqclient.QueueID]claim)
-	for topic, s := range subscriptions {
-		for _, q := range share(b.routes[topic].Queues, slices.Index(members, m.ClientID), len(members)) {
-			claims[q.QueueID] = claim{q, s}
+	for topic, local := range subscriptions {
+		for i, q := range share(b.routes[topic].Queues, slices.Index(members, m.ClientID), len(members)) {
+			claims[q.QueueID] = claim{q, local[i%len(local)]}
 		}
 	}
 	for _, f := range m.openFeeds() {
@@ -80,7 +78,7 @@ func share(queues []rocketmqclient.Queue, place, members int) []rocketmqclient.Q
 }
 
 // findRoutes keeps a route that the NameServers have lost, as they do when they restart.
-func (m *member) findRoutes(ctx context.Context, subscriptions map[string]*subscription, stale bool) (err error) {
+func (m *member) findRoutes(ctx context.Context, subscriptions map[string][]*subscription, stale bool) (err error) {
 	routes := make(map[string]rocketmqclient.Route)
 	for topic := range subscriptions {
 		routes[topic] = m.balance.routes[topic]
@@ -96,10 +94,11 @@ func (m *member) findRoutes(ctx context.Context, subscriptions map[string]*subsc
 }
 
 // listMembers joins the group at each broker of its topics, and asks the first that answers.
-func (m *member) listMembers(ctx context.Context, subscriptions map[string]*subscription) (members []string, err error) {
+func (m *member) listMembers(ctx context.Context, subscriptions map[string][]*subscription) (members []string, err error) {
 	var beat []rocketmqclient.Subscription
 	var brokers []string
-	for topic, s := range subscriptions {
+	for topic, local := range subscriptions {
+		s := local[len(local)-1]
 		if s == nil {
 			s = &subscription{topic: topic, filter: rocketmqclient.Everything}
 		}

@@ -88,7 +88,7 @@ func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig)
 }
 
 // BindConsumer implements [binder.Binder]. The component's consumerGroup, if it has
-// one, is the group. A binder takes one consumer for each topic of a group.
+// one, is the group.
 func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig, handler binder.Handler) (binder.Consumer, error) {
 	if err := cmp.Or(b.consumers.Usable(ctx), config.Check(b.Capabilities())); err != nil {
 		return nil, err
@@ -101,22 +101,12 @@ func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig,
 	if err := b.probe(ctx, group, s); err != nil {
 		return nil, err
 	}
-	joined := make(chan error)
-	consumer, err := b.consumers.Start(func(taking, handling context.Context) {
+	return b.consumers.Start(func(taking, handling context.Context) {
 		s.taking, s.handling = taking, handling
-		m, err := b.join(group, s)
-		if joined <- err; err == nil {
-			<-taking.Done()
-			b.leave(m, s)
-		}
+		m := b.join(group, s)
+		<-taking.Done()
+		b.leave(m, s)
 	})
-	if err == nil {
-		err = <-joined
-	}
-	if err != nil {
-		return nil, err
-	}
-	return consumer, nil
 }
 
 // probe tries one pull, so that a filter or a permission that the broker refuses
@@ -132,7 +122,7 @@ func (b *Binder) probe(ctx context.Context, group string, s *subscription) error
 	return nil
 }
 
-func (b *Binder) join(group string, s *subscription) (*member, error) {
+func (b *Binder) join(group string, s *subscription) *member {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	m := b.members[group]
@@ -140,7 +130,8 @@ func (b *Binder) join(group string, s *subscription) (*member, error) {
 		m = startMember(b, group)
 		b.members[group] = m
 	}
-	return m, m.subscribe(s)
+	m.subscribe(s)
+	return m
 }
 
 // leave returns once the subscription's handlers have returned and its queues are given up.

@@ -133,12 +133,22 @@ func (c *Client) Version(ctx context.Context, address string) (int32, error) {
 	return answer.Version, nil
 }
 
-// Topics returns the name of every topic, the system's included.
+// Topics returns the names of all topics but the system's own, in order.
 func (c *Client) Topics(ctx context.Context) ([]string, error) {
-	var body struct{ TopicList []string }
-	err := c.askNameServer(ctx, request{code: remoting.GetAllTopicList}, &body)
-	return body.TopicList, err
+	var all, system struct{ TopicList []string }
+	err := c.askNameServer(ctx, request{code: remoting.GetAllTopicList}, &all)
+	if err == nil {
+		err = c.askNameServer(ctx, request{code: remoting.GetSystemTopicList}, &system)
+	}
+	slices.Sort(all.TopicList)
+	return slices.DeleteFunc(all.TopicList, func(name string) bool {
+		return systemTopic.MatchString(name) || slices.Contains(system.TopicList, name)
+	}), err
 }
+
+// systemTopic matches those that a NameServer does not list as such.
+var systemTopic = regexp.MustCompile(
+	`^(RMQ_SYS_.*|rmq_sys_.*|.*_REPLY_TOPIC|TBW102|SCHEDULE_TOPIC_XXXX|BenchmarkTest|SELF_TEST_TOPIC|OFFSET_MOVED_EVENT|CHECKPOINT_TOPIC|TRANS_CHECK_MAX_TIME_TOPIC)$`)
 
 // bareKey finds the keys that Fastjson leaves unquoted.
 var bareKey = regexp.MustCompile(`([{,])(\d+):`)
