@@ -58,7 +58,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, binary, args...)
 	home := t.TempDir()
 	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+home, "LocalAppData="+home, "DAPR_RUNTIME_PATH="+home,
-		"DAPR_API_TOKEN=", "APP_API_TOKEN=", "NAMESPACE=", "TRIBUS_BROKER=", "TRIBUS_DATA=", "TRIBUS_REPLACE_BROKERS=",
+		"DAPR_API_TOKEN=", "APP_API_TOKEN=", "NAMESPACE=", "TRIBUS_BROKER=", "TRIBUS_DATA=", "TRIBUS_CLUSTER_SECRET=", "TRIBUS_REPLACE_BROKERS=",
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd
 }
