@@ -202,7 +202,7 @@ func (a *applier) store(t *Topic, r *Record, o *AppendOptions, result *Result) {
 	t.appended = true
 	t.LastID = append(t.LastID[:0], o.ID...)
 	t.OldestTime = min(t.OldestTime, r.Time)
-	if a.live && (r.Dialect != message.NATS || config.Announce) {
+	if a.announces && (r.Dialect != message.NATS || config.Announce) {
 		a.effects.stored = append(a.effects.stored, Stored{t, *r, previous})
 	}
 

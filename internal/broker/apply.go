@@ -12,8 +12,10 @@ import (
 type applier struct {
 	broker *Broker
 	// live is false during replay, when nobody is waiting and no timer runs.
-	live    bool
-	effects *effects
+	live bool
+	// announces is set if this is the one node that tells listeners of what the record does.
+	announces bool
+	effects   *effects
 	// dirtyKeys is how many keyed entries and timers each shard has for the next checkpoint.
 	dirtyKeys [shardCount]int
 
@@ -50,6 +52,9 @@ func (a *applier) result() *Result {
 	a.out.slots = a.out.slots[1:]
 	return r
 }
+
+// heard reports whether anyone on this node waits for the record's results.
+func (a *applier) heard() bool { return a.out.results != nil }
 
 // halt is the panic with which apply gives up in the middle of a record. The state in memory is
 // then unsound, and the broker fails without another checkpoint.
@@ -105,8 +110,12 @@ func (a *applier) run(op opcode, id topicID, t *Topic) {
 		a.applyClaim(id)
 	case opRelease:
 		a.applyRelease(id)
+	case opNarrowClaim:
+		a.applyNarrowClaim(id)
+	case opGiveUpID:
+		a.applyGiveUpID(id, t)
 	case opCreateTopic:
-		a.applyCreateTopic(id)
+		a.applyCreateTopic(id, t)
 	case opUpdateTopic:
 		a.applyUpdateTopic(t)
 	case opDeleteTopic:

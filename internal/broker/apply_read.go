@@ -10,9 +10,13 @@ import (
 	"example.com/tribus/internal/store/varint"
 )
 
+func isCorruption(err error) bool {
+	return errors.Is(err, disk.ErrCorrupt) || errors.Is(err, varint.ErrMalformed)
+}
+
 func isDamage(err error) bool {
 	var version *disk.VersionError
-	return errors.Is(err, disk.ErrCorrupt) || errors.Is(err, varint.ErrMalformed) || errors.As(err, &version)
+	return isCorruption(err) || errors.As(err, &version)
 }
 
 // mustRead repeats a read of the index until it works. Apply cannot go on without the answer.
@@ -38,10 +42,11 @@ const maxDamagedPlaces = 1024
 //
 // Damage is the one thing outside the journal that changes what apply decides, so a topic lists what
 // apply has met, and a checkpoint records that at once. Damage that a replay meets and the list lacks
-// may be younger than the record in hand. Going on could then undo what was acknowledged.
+// may be younger than the record in hand. Going on could then undo what was acknowledged. A node of
+// a cluster never goes on: it would differ from the others, which can give it a whole copy.
 func (a *applier) acceptDamage(t *Topic, err error) {
 	var corrupt *disk.CorruptError
-	if !errors.As(err, &corrupt) {
+	if !errors.As(err, &corrupt) || a.broker.replication != nil {
 		panic(halt{err})
 	}
 	folder, file := filepath.Split(corrupt.File)

@@ -34,6 +34,9 @@ type Batch struct {
 	done    func()
 	// naks are the groups to which this batch hands messages back.
 	naks []*Group
+	// In a cluster, unanswered counts the parts and reads that are still under way.
+	reads      []read
+	unanswered int
 
 	space         spaceLevel
 	spaceMeasured bool
@@ -48,6 +51,9 @@ type part struct {
 	slots []int32
 	// acks is the last command, if that is a run of acks.
 	acks ackRun
+	// term, unless zero, is the one in which this node decided on the commands as the shard's leader.
+	term  uint64
+	batch *Batch
 }
 
 // maxKeptBytes keeps one burst from pinning memory in a batch that is reused.
@@ -78,23 +84,30 @@ func (b *Batch) Reset() {
 		*p = part{data: p.data[:0], slots: p.slots[:0]}
 	}
 	clear(b.naks)
-	*b = Batch{broker: b.broker, parts: b.parts[:0], results: b.results[:0], naks: b.naks[:0]}
+	*b = Batch{broker: b.broker, parts: b.parts[:0], results: b.results[:0], naks: b.naks[:0], reads: b.reads[:0]}
 }
 
 // Submit hands the batch over, and may wait while the broker has too much in hand. done, unless nil,
 // is called once every command is synced and applied, and after the done of every earlier batch. It
 // runs on a goroutine that others wait for, so it must not block, submit or call Take. If the broker
 // has stopped, it runs before Submit returns.
-func (b *Batch) Submit(done func()) {
-	b.done = done
-	b.broker.pipeline.submit(b, false)
-}
+func (b *Batch) Submit(done func()) { b.submit(done, false) }
 
 // SubmitLazily is Submit for a batch that nobody waits for. It shares the next sync that another needs, and
 // starts one only after a few milliseconds. It never waits, so the caller must bound how many are under way.
-func (b *Batch) SubmitLazily(done func()) {
-	b.done = done
-	b.broker.pipeline.submit(b, true)
+func (b *Batch) SubmitLazily(done func()) { b.submit(done, true) }
+
+func (b *Batch) submit(done func(), lazy bool) {
+	if b.done = done; b.broker.replication != nil {
+		b.broker.replication.submit(b, lazy)
+	} else {
+		b.broker.pipeline.submit(b, lazy)
+	}
+}
+
+func (b *Batch) queuedBytes() int {
+	const batchBytes = 256
+	return batchBytes + b.bytes
 }
 
 // Commit submits the batch, waits until it is done, and returns the first error among its results.
@@ -163,12 +176,25 @@ func (b *Batch) beginFor(t *Topic, op opcode) *part {
 	return b.begin(t.shard, !t.shard.volatile(), op, t.id)
 }
 
-// abandon gives every command that has no outcome yet the same error.
+// abandon gives every command that was not refused the same error.
 func (b *Batch) abandon(err error) {
 	for i := range b.parts {
-		for _, slot := range b.parts[i].slots {
-			b.results[slot] = Result{Err: err}
-		}
+		b.parts[i].abandon(b, err)
+	}
+	for _, read := range b.reads {
+		b.results[read.slot].Err = err
+	}
+}
+
+func (p *part) abandon(b *Batch, err error) {
+	for _, slot := range p.slots {
+		b.results[slot] = Result{Err: err}
+	}
+}
+
+func (b *Batch) noteNaks() {
+	for _, g := range b.naks {
+		g.naksInFlight.Add(1)
 	}
 }
 

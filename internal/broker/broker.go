@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"time"
 
+	"example.com/tribus/internal/cluster"
 	"example.com/tribus/internal/store/disk"
 	"example.com/tribus/internal/store/index"
 	"example.com/tribus/internal/store/journal"
@@ -27,6 +29,9 @@ type Options struct {
 	CheckpointBytes  int64
 	// CachedKeys is about how many subjects and message ids are kept in memory.
 	CachedKeys int
+
+	// Cluster is nil for a single node.
+	Cluster *cluster.Options
 
 	// applied lets a test see a shard after each journaled record, with its mutex held.
 	applied func(*shard)
@@ -61,6 +66,7 @@ type Broker struct {
 	catalog     catalog
 	registry    registry
 	pipeline    pipeline
+	replication *replication // nil on a single node
 	checkpoints checkpointer
 	scheduler   scheduler
 	space       spaceMonitor
@@ -91,47 +97,99 @@ func Open(o Options) (*Broker, error) {
 	return b, nil
 }
 
+// The folders of a data directory.
+const (
+	indexFolder   = "index"
+	journalFolder = "journal"
+	topicsFolder  = "topics"
+)
+
 // openStores returns a broker that has replayed its journal and has yet to do anything of its own.
-func openStores(o Options) (_ *Broker, err error) {
+func openStores(o Options) (*Broker, error) {
 	o = o.withDefaults()
+	claim, err := disk.Claim(o.FS, o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	b, err := recoverStores(o)
+	if isCorruption(err) {
+		aside, asideErr := cluster.SetAside(o.FS, o.Dir, o.Cluster, []string{indexFolder, journalFolder, topicsFolder}, err)
+		if err = errors.Join(err, asideErr); aside != "" && asideErr == nil {
+			o.Logger.Error("this node's data is damaged; it is set aside, and the node will get a new copy from the others", "error", err, "folder", aside)
+			b, err = recoverStores(o)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, claim.Close())
+	}
+	b.claim = claim
+	return b, nil
+}
+
+func recoverStores(o Options) (*Broker, error) {
 	b := &Broker{options: o, logger: o.Logger, closing: make(chan struct{}), failed: make(chan struct{}), stopped: make(chan struct{})}
 	b.stop = sync.OnceFunc(func() { close(b.stopped) })
 	b.closeOnce = sync.OnceValue(b.close)
-	if b.claim, err = disk.Claim(o.FS, o.Dir); err != nil {
+	node, err := cluster.Recover(o.FS, o.Dir, o.Cluster)
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, b.closeStores())
-		}
-	}()
-	if b.index, err = index.Open(o.FS, filepath.Join(o.Dir, "index"), o.Logger); err != nil {
+	if b.index, err = index.Open(o.FS, filepath.Join(o.Dir, indexFolder), o.Logger); err != nil {
 		return nil, err
 	}
 	b.segments = segment.NewStore(segment.Options{FS: o.FS, Dir: b.topicsDir(), SegmentBytes: o.SegmentBytes, Logger: o.Logger})
 	for number := range b.shards {
 		b.shards[number] = newShard(b, shardNumber(number))
 	}
+	if o.Cluster != nil {
+		b.replication = newReplication(b)
+	}
 	b.pipeline.init(b)
 	b.checkpoints.init(b)
 	b.scheduler.init(b)
 	b.space.init(b)
-	return b, b.recover()
+	if err := b.recover(node); err != nil {
+		b.checkpoints.timer.Stop()
+		return nil, errors.Join(err, b.closeStores())
+	}
+	return b, nil
 }
 
-func (b *Broker) topicsDir() string { return filepath.Join(b.options.Dir, "topics") }
+func (b *Broker) topicsDir() string { return filepath.Join(b.options.Dir, topicsFolder) }
 
 func (b *Broker) start() error {
-	b.pipeline.applier.live = true
+	b.pipeline.applier.live, b.pipeline.applier.announces = true, true
 	b.checkpoints.start()
-	if err := b.reconcileClaims(); err != nil {
-		return err
-	}
-	for _, t := range b.Topics() {
-		t.resume()
+	if b.replication != nil {
+		b.replication.start()
+	} else {
+		if err := b.mendClaims(b.strayClaims()); err != nil {
+			return err
+		}
+		b.eachTopicLocked((*Topic).startTimers)
 	}
 	b.tasks.Go(b.scheduler.run)
 	return nil
+}
+
+func (b *Broker) eachTopicLocked(visit func(*Topic)) {
+	for _, s := range b.shards {
+		s.mu.Lock()
+		for _, t := range s.topics {
+			visit(t)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// pause reports whether a time passed before the broker stopped.
+func (b *Broker) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-b.stopped:
+		return false
+	}
 }
 
 // runTask runs a timer's work, unless the broker is closing, and makes Close wait for it.
@@ -194,36 +252,40 @@ type Stats struct {
 
 // Stats returns the broker's counters.
 func (b *Broker) Stats() Stats {
-	return Stats{Checkpoints: b.checkpoints.count.Load(), Syncs: b.pipeline.syncs.Load(), Topics: b.registry.count()}
+	stats := Stats{Checkpoints: b.checkpoints.count.Load(), Syncs: b.pipeline.syncs.Load(), Topics: b.registry.count()}
+	if node := b.Cluster(); node != nil {
+		stats.Syncs = node.Counters().Syncs
+	}
+	return stats
 }
 
 // Close answers what was submitted, takes a last checkpoint and releases the data directory.
 func (b *Broker) Close() error { return b.closeOnce() }
 
-func (b *Broker) close() error {
+func (b *Broker) close() (err error) {
+	if b.replication != nil {
+		b.replication.drain()
+	}
 	b.tasksMu.Lock()
 	close(b.closing)
 	b.tasksMu.Unlock()
 	b.stop()
-
 	b.pipeline.close()
-	b.tasks.Wait()
-	for _, t := range b.Topics() {
-		t.suspend()
+	if b.replication != nil {
+		err = b.replication.close()
 	}
-	return errors.Join(b.checkpoints.close(), b.closeStores())
+	b.tasks.Wait()
+	b.eachTopicLocked((*Topic).stopTimers)
+	return errors.Join(err, b.checkpoints.close(), b.closeStores(), b.claim.Close())
 }
 
 func (b *Broker) closeStores() (err error) {
 	if b.journal != nil {
 		err = b.journal.Close()
 	}
-	if b.index != nil {
-		for _, s := range b.shards {
-			s.keys.Close()
-		}
-		b.segments.Close()
-		err = errors.Join(err, b.index.Close())
+	for _, s := range b.shards {
+		s.keys.Close()
 	}
-	return errors.Join(err, b.claim.Close())
+	b.segments.Close()
+	return errors.Join(err, b.index.Close())
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"maps"
 	"slices"
 
 	"example.com/tribus/internal/store/varint"
@@ -11,18 +10,23 @@ import (
 // claim is a topic's hold on its name and subjects, and its place. It is stored as JSON.
 //
 // A topic is made in two steps, the claim and then the topic in its own shard, and ended in the
-// opposite order. A crash between them leaves a claim that differs from its topic, and
-// reconcileClaims mends that at the next start.
+// opposite order. See claims.go for what happens between them.
 type claim struct {
 	Name     string
 	Subjects []string `json:",omitempty"`
 	Volatile bool     `json:",omitempty"`
+	Home     bool     `json:",omitempty"`
+	// Version counts how often it has been widened.
+	Version uint64 `json:",omitempty"`
 }
 
 // placement spreads topics over the data shards by their ids.
 func (c claim) placement(id topicID) shardNumber {
-	if c.Volatile {
+	switch {
+	case c.Volatile:
 		return volatileShard
+	case c.Home:
+		return homeShard
 	}
 	return firstDataShard + shardNumber(id%dataShards)
 }
@@ -64,10 +68,13 @@ func (c *catalog) cut(rows rowWriter) {
 	clear(c.changed)
 }
 
-// claim changes a topic's claim, or with id zero makes a new one. Its result's Count is the id.
-func (b *Batch) claim(id topicID, c claim) {
-	p := b.begin(b.broker.shards[metaShard], true, opClaim, id)
-	p.data = varint.AppendBytes(p.data, mustJSON(c))
+// commitClaim runs opClaim or opNarrowClaim. A new claim's result has its id as Count or, if the name is
+// taken, the id that has it. A widened claim's has its version.
+func (b *Broker) commitClaim(op opcode, id topicID, c claim) Result {
+	return b.commit(func(batch *Batch) {
+		p := batch.begin(b.shards[metaShard], true, op, id)
+		p.data = varint.AppendBytes(p.data, mustJSON(c))
+	})
 }
 
 func (b *Batch) releaseClaim(id topicID) { b.begin(b.broker.shards[metaShard], true, opRelease, id) }
@@ -77,20 +84,39 @@ func (a *applier) applyClaim(id topicID) {
 	a.readJSON(&cl)
 	result, c := a.result(), &a.broker.catalog
 	switch {
-	case c.names[cl.Name] != id:
-		result.Err = ErrTopicExists
+	case id == 0 && c.names[cl.Name] != 0:
+		result.Err, result.Count = ErrTopicExists, uint64(c.names[cl.Name])
+	case id != 0 && c.names[cl.Name] != id:
+		result.Err = ErrTopicNotFound
 	case id == 0 && len(c.claims) >= MaxTopics:
 		result.Err = ErrTooManyTopics
 	case c.overlaps(id, cl.Subjects):
 		result.Err = ErrSubjectOverlap
+	case id == 0:
+		a.shard.issued++
+		c.change(topicID(a.shard.issued), cl)
+		result.Count = a.shard.issued
 	default:
-		if id == 0 {
-			a.shard.issued++
-			id = topicID(a.shard.issued)
-		}
-		c.put(id, cl)
-		c.changed[id] = struct{}{}
-		result.Count = uint64(id)
+		wider := c.claims[id]
+		wider.Subjects = slices.Compact(slices.Sorted(slices.Values(slices.Concat(wider.Subjects, cl.Subjects))))
+		wider.Version++
+		c.change(id, wider)
+		result.Count = wider.Version
+	}
+}
+
+func (c *catalog) change(id topicID, cl claim) {
+	c.put(id, cl)
+	c.changed[id] = struct{}{}
+}
+
+func (a *applier) applyNarrowClaim(id topicID) {
+	var cl claim
+	a.readJSON(&cl)
+	a.result()
+	if held, found := a.broker.catalog.claims[id]; found && held.Version == cl.Version {
+		held.Subjects = cl.Subjects
+		a.broker.catalog.change(id, held)
 	}
 }
 
@@ -104,18 +130,7 @@ func (a *applier) applyRelease(id topicID) {
 	}
 }
 
-func claimOf(c *TopicConfig) claim { return claim{c.Name, c.Subjects, c.Volatile} }
-
-// reconcileClaims makes each claim agree with its topic. It runs before anyone else has the broker.
-func (b *Broker) reconcileClaims() error {
-	batch := b.NewBatch()
-	for _, id := range slices.Sorted(maps.Keys(b.catalog.claims)) {
-		cl := b.catalog.claims[id]
-		if t := b.shards[cl.placement(id)].topics[id]; t == nil {
-			batch.releaseClaim(id)
-		} else if !slices.Equal(cl.Subjects, t.Config().Subjects) {
-			batch.claim(id, claimOf(t.Config()))
-		}
-	}
-	return batch.Commit()
+// claimFor keeps nothing in memory alone in a cluster, where any node may be asked for it.
+func (b *Broker) claimFor(c *TopicConfig) claim {
+	return claim{Name: c.Name, Subjects: c.Subjects, Volatile: c.Volatile && b.replication == nil, Home: c.Origin == Channel || c.Origin == Internal}
 }

@@ -28,6 +28,8 @@ type checkpointer struct {
 	// finished is signalled after each checkpoint, for the one goroutine that may wait for room.
 	finished chan struct{}
 	running  sync.WaitGroup
+	// turn is held by whoever commits to the index.
+	turn chan struct{}
 
 	// uncovered is how much has been applied that no finished checkpoint covers.
 	uncovered atomic.Int64
@@ -40,7 +42,7 @@ type checkpointer struct {
 
 	// The pipeline's applying mutex guards these.
 	sinceCut int64
-	// file is the oldest journal file that may hold a record which is not applied.
+	// file is, on a single node, the oldest journal file that may hold a record which is not applied.
 	file journal.FileNumber
 }
 
@@ -55,6 +57,7 @@ func (noRows) Delete([]byte)   {}
 
 func (c *checkpointer) init(b *Broker) {
 	c.broker, c.wanted, c.finished = b, make(chan struct{}, 1), make(chan struct{}, 1)
+	c.turn = make(chan struct{}, 1)
 	c.timer = stoppedTimer(c.request)
 }
 
@@ -138,13 +141,29 @@ type checkpoint struct {
 	bytes    int64
 }
 
+func (c *checkpointer) takeTurn() (done func()) {
+	c.turn <- struct{}{}
+	return func() { <-c.turn }
+}
+
 // take makes one checkpoint. An error means that the broker must fail.
 func (c *checkpointer) take() error {
+	defer c.takeTurn()()
+	return c.takeInTurn()
+}
+
+func (c *checkpointer) takeInTurn() (err error) {
 	b := c.broker
 	cp := c.cut()
 	if cp == nil {
 		return nil
 	}
+	if node := b.Cluster(); node != nil {
+		if cp.file, err = node.Carry(); err != nil {
+			return err
+		}
+	}
+	cp.rows.Set(shardKey(metaShard, rowJournal), varint.Append(nil, cp.file))
 	syncFailed := func(err error) bool { return errors.Is(err, segment.ErrSyncFailed) }
 	if err := b.persist("sync segments", cp.segments.Sync, syncFailed); err != nil {
 		return err
@@ -176,7 +195,9 @@ func (c *checkpointer) cut() *checkpoint {
 		return nil
 	}
 	cp := &checkpoint{rows: b.index.NewBatch(), segments: b.segments.Cut(), file: c.file, bytes: c.sinceCut}
-	cp.rows.Set(shardKey(metaShard, rowJournal), varint.Append(nil, c.file))
+	if node := b.Cluster(); node != nil {
+		node.Pin(b.positions())
+	}
 	for _, s := range b.shards {
 		b.cutShard(s, cp.rows)
 	}
@@ -210,7 +231,7 @@ func (b *Broker) cutShard(s *shard, batch *index.Batch) {
 	}
 	s.changed = nil
 	if s.applied != s.checkpointed {
-		rows.Set(shardKey(s.number, rowApplied), varint.AppendAll(nil, uint64(s.applied), s.issued))
+		rows.Set(shardKey(s.number, rowApplied), s.appendProgress(nil))
 		s.checkpointed = s.applied
 	}
 }

@@ -1,19 +1,21 @@
 package broker
 
+import "example.com/tribus/internal/cluster"
+
 // A record's data is the time (8 bytes, little-endian Unix nanoseconds) and then commands. A command
 // is its opcode, a topic id, and the fields listed here, as package varint writes them.
-const recordTimeBytes = 8
+const recordTimeBytes = cluster.TimeBytes
 
 // opcode values are stored.
 type opcode uint8
 
 const (
 	// In the meta shard.
-	opClaim   opcode = iota + 1 // claim as JSON; topic id 0 asks for a new one
+	opClaim   opcode = iota + 1 // claim as JSON; topic id 0 asks for a new one, and any other adds subjects
 	opRelease                   //
 
 	opCreateTopic // config as JSON
-	opUpdateTopic // config as JSON
+	opUpdateTopic // the revision that it replaces, config as JSON
 	opDeleteTopic //
 
 	opAppend        // queue, dialect, subject, header, body, options
@@ -29,10 +31,10 @@ const (
 	// The rest go on with a group id.
 	opUpdateGroup // config as JSON
 	opDeleteGroup //
-	opLeased      // time, number of the first delivery, count, then each run's first sequence and length
-	opAdmitted    // count, then each one's sequence and key
+	opLeased      // generation, time, number of the first delivery, count, then each run's first sequence and length
+	opAdmitted    // generation, count, then each one's sequence and key
 	opGrant       // most leases to grant
-	opUngrant     // count, then sequences
+	opUngrant     // generation, count, then sequences
 	opAck         // first sequence, count (4 bytes, little-endian, so that it can grow in place)
 	opNak         // sequence, delay
 	opExtend      // sequence, length
@@ -48,4 +50,7 @@ const (
 	opDeleteOffsets // door, name
 
 	opHandBack // group id, then a sequence
+
+	opNarrowClaim // in the meta shard: claim as JSON
+	opGiveUpID    // no group id
 )

@@ -5,6 +5,9 @@
 // journals what has arrived, applies it and answers (pipeline.go). Checkpoints move the applied
 // state into segments and the index, so that the journal can be reused (checkpoint.go).
 //
+// In a cluster, commands go through their shard's replicated log instead (replication.go), and every
+// node applies them by the same code.
+//
 // Invariants:
 //  1. A command is applied, and so visible and answered, only after the sync that covers it.
 //  2. Apply is a function of the journal alone. It reads no clock: the time is in the record. What

@@ -3,16 +3,20 @@ package broker
 import (
 	"errors"
 	"fmt"
+
+	"example.com/tribus/internal/cluster"
 )
 
-// ErrOutcomeUnknown means that the broker failed while the command was on its way to disk. It may or
-// may not have taken effect. After any other error, the command had no effect.
-var ErrOutcomeUnknown = errors.New("the broker failed before the outcome was known")
+// ErrOutcomeUnknown means that the broker failed, or lost its cluster's majority, while the command was
+// on its way to disk. It may or may not take effect. After any other error, the command had no effect.
+var ErrOutcomeUnknown = cluster.ErrOutcomeUnknown
 
 // Refusals that may pass if tried again later.
 var (
 	ErrClosed   = errors.New("the broker has stopped")
 	ErrDiskFull = errors.New("the disk is full")
+	// ErrUnavailable comes only in a cluster.
+	ErrUnavailable = cluster.ErrUnavailable
 
 	ErrTooManyMessages   = errors.New("maximum messages exceeded")
 	ErrTooManyBytes      = errors.New("maximum bytes exceeded")

@@ -189,7 +189,7 @@ func TestInterruptedCreationFreesTheName(t *testing.T) {
 	d := simdisk.New()
 	b := open(t, d)
 	config := TopicConfig{Name: "orders", Queues: 1, Subjects: []string{"orders.>"}}
-	must(b.commit(func(batch *Batch) { batch.claim(0, claimOf(&config)) }).Err)
+	must(b.commitClaim(opClaim, 0, b.claimFor(&config)).Err)
 
 	b = open(t, d.PowerLoss(0))
 	topic := got(b.CreateTopic(config))

@@ -11,7 +11,8 @@ import (
 // acknowledged. Any goroutine may use it.
 //
 // Its progress is journaled, and changed only by apply. Its dispatch runs ahead of that by the first
-// deliveries that are on their way to the journal, and starts again from it after a restart.
+// deliveries that are on their way to the journal, and starts again from it after a restart or
+// an election.
 type Group struct {
 	topic   *Topic
 	id      groupID
@@ -34,6 +35,8 @@ type Group struct {
 
 	// The shard's mutex guards the rest.
 	progress
+	// generation rises when the group's place or selection changes. What Take decided before is then void.
+	generation uint64
 	// refiltered means that the filter changed while there were leases, so it may not select them.
 	refiltered bool
 
@@ -125,10 +128,22 @@ func (g *Group) floor() Seq {
 
 // resume needs the shard's mutex held.
 func (g *Group) resume() {
+	g.restartDispatch()
 	g.dispatch.recovered = g.topic.log.Summary().Last
 	g.deliveredThrough.Store(uint64(g.dispatch.recovered))
-	g.catchUp()
+	g.leases.refresh()
 	g.armTimer()
+}
+
+// basis is what a Take's decisions rest on. Another node can change it while the Take is reading.
+type basis struct{ term, generation uint64 }
+
+func (g *Group) basis() basis { return basis{g.topic.shard.leadingTerm.Load(), g.generation} }
+
+// restartDispatch must follow each change of basis.
+func (g *Group) restartDispatch() {
+	g.dispatch = dispatch{epoch: g.dispatch.epoch, recovered: g.dispatch.recovered}
+	g.catchUp()
 }
 
 // catchUp moves dispatch on, if progress has passed it. That happens at start, and when a consumer
@@ -151,6 +166,9 @@ func (g *Group) inFlight() int {
 	if g.Config().Acks == AckNone {
 		return 0
 	}
+	if !g.topic.shard.leads() {
+		return g.leases.inFlight()
+	}
 	return g.leases.inFlight() + int(g.dispatch.deliveries-min(g.dispatch.deliveries, g.deliveries))
 }
 
@@ -167,7 +185,10 @@ func (g *Group) room() int {
 
 // ready reports whether Take may find something.
 func (g *Group) ready() bool {
-	if g.Deleted() || g.leases.dueAt != never && g.leases.dueAt <= now() {
+	if g.Deleted() || !g.servable() {
+		return g.Deleted()
+	}
+	if g.leases.dueAt != never && g.leases.dueAt <= now() {
 		return true
 	}
 	if g.room() <= 0 {
@@ -195,8 +216,11 @@ func (g *Group) Notify(wake func()) (stop func()) {
 
 // armTimer needs the shard's mutex held.
 func (g *Group) armTimer() {
-	at := g.leases.spentAt
-	if len(g.waiters) > 0 {
+	at := int64(never)
+	if g.topic.shard.leads() {
+		at = g.leases.spentAt
+	}
+	if len(g.waiters) > 0 && g.servable() {
 		at = min(at, g.leases.dueAt)
 	}
 	if g.Deleted() {
@@ -213,7 +237,8 @@ func (g *Group) ring() {
 	g.alarm.at = 0
 	g.leases.refresh()
 	woken := g.waiters.takeReady(nil)
-	giveUp := g.leases.spentAt <= now()
+	term := s.leadingTerm.Load()
+	giveUp := term != 0 && g.leases.spentAt <= now()
 	if giveUp {
 		// Applying the grant works it out again.
 		g.leases.spentAt = never
@@ -226,7 +251,7 @@ func (g *Group) ring() {
 	}
 	if giveUp {
 		batch := g.topic.broker.NewBatch()
-		batch.grant(g, 0)
+		batch.grant(g, term, 0)
 		batch.Submit(nil)
 	}
 }

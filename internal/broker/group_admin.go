@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -60,6 +61,12 @@ func (t *Topic) CreateGroup(config GroupConfig, start Start) (*Group, error) {
 	// Apply cannot make these checks, since they depend on volatile groups.
 	t.groupAdmin.Lock()
 	defer t.groupAdmin.Unlock()
+	if t.Group(config.Name) != nil {
+		// Another node may have deleted it.
+		if err := t.broker.Refresh(t); err != nil {
+			return nil, err
+		}
+	}
 	if g := t.Group(config.Name); g != nil {
 		return g, ErrGroupExists
 	}
@@ -68,17 +75,21 @@ func (t *Topic) CreateGroup(config GroupConfig, start Start) (*Group, error) {
 	}
 
 	stored := storeGroup(&config, start)
-	stored.Volatile = config.Volatile && !t.shard.volatile() && !config.changesTopic(t.Config())
-	if err := t.broker.commit(func(batch *Batch) {
+	stored.Volatile = config.Volatile && !t.shard.volatile() && !config.changesTopic(t.Config()) && t.broker.replication == nil
+	err := t.broker.commit(func(batch *Batch) {
 		p := batch.begin(t.shard, !stored.Volatile && !t.shard.volatile(), opCreateGroup, t.id)
 		p.data = varint.AppendBytes(p.data, mustJSON(stored))
-	}).Err; err != nil {
+	}).Err
+	if err != nil && !errors.Is(err, ErrGroupExists) {
 		return nil, err
 	}
 	if g := t.Group(config.Name); g != nil {
-		return g, nil
+		return g, err
 	}
-	return nil, ErrTopicNotFound
+	if t.Deleted() {
+		return nil, ErrTopicNotFound
+	}
+	return nil, ErrGroupNotFound
 }
 
 // Update changes a group's settings. It keeps its place, and what is in flight. A change of order
@@ -138,16 +149,19 @@ func (g *Group) begin(stored storedGroup) error {
 		g.next = min(g.next, Seq(g.start.Earlier.Minimum()))
 	}
 	g.leases.configure(g.Config())
-	g.dispatch = dispatch{epoch: g.dispatch.epoch}
+	g.dispatch.recovered = 0
 	g.deliveredThrough.Store(0)
-	g.catchUp()
+	g.restartDispatch()
 	return nil
 }
 
 func (a *applier) applyCreateGroup(t *Topic) {
 	stored := storedGroup{Config: new(GroupConfig)}
 	a.readJSON(&stored)
-	if a.resultFor(t) == nil {
+	if result := a.resultFor(t); result == nil {
+		return
+	} else if t.groups.byName[stored.Config.Name] != nil {
+		result.Err = ErrGroupExists // Another node was first.
 		return
 	}
 	var id groupID
@@ -162,8 +176,16 @@ func (a *applier) applyCreateGroup(t *Topic) {
 	if err != nil {
 		panic(halt{err})
 	}
+	a.regrouped(g)
+}
+
+// regrouped notes that a group has been made, or has new settings or a new start.
+func (a *applier) regrouped(g *Group) {
 	g.configChanged = true
 	a.changeGroup(g)
+	if a.live {
+		a.effects.groups = append(a.effects.groups, g)
+	}
 }
 
 func (a *applier) applyUpdateGroup(g *Group) {
@@ -182,9 +204,12 @@ func (a *applier) applyUpdateGroup(g *Group) {
 	if !config.sameKeys(old) {
 		a.reorder(g)
 	}
-	g.configChanged = true
+	a.regrouped(g)
+	if newFilter || !config.sameKeys(old) {
+		g.generation++
+		g.restartDispatch()
+	}
 	if newFilter {
-		g.dispatch.recount()
 		a.releaseInterest(g, old.Filter, g.next)
 	}
 }
@@ -204,7 +229,7 @@ func (a *applier) dropGroup(g *Group) {
 	if g.journaled() {
 		t.deletedGroups = append(t.deletedGroups, g.id)
 	}
-	a.poke(g)
+	a.regrouped(g)
 }
 
 // releaseInterest removes the messages that were kept only for a group which no longer wants them.

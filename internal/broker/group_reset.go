@@ -25,6 +25,7 @@ func (a *applier) applyResetGroup(g *Group) {
 		panic(halt{err})
 	}
 	g.topic.groups.add(g)
-	g.configChanged = true
+	g.generation++
+	a.regrouped(g)
 	a.releaseInterest(g, reach, floor)
 }

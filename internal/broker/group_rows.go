@@ -26,17 +26,23 @@ func (t *Topic) cutGroups(rows rowWriter) {
 	}
 }
 
-func (t *Topic) restoreGroup(id groupID, row []byte) error {
+func (t *Topic) restoreGroup(id groupID, row []byte) (*Group, error) {
 	stored := storedGroup{Config: new(GroupConfig)}
 	if err := json.Unmarshal(row, &stored); err != nil {
-		return err
+		return nil, err
 	}
-	_, err := t.addGroup(id, stored)
-	return err
+	g := t.groups.byID[id]
+	if g == nil {
+		return t.addGroup(id, stored)
+	}
+	t.groups.remove(g)
+	defer t.groups.add(g)
+	g.config.Store(stored.Config)
+	return g, g.begin(stored)
 }
 
 func (g *Group) appendProgress(dst []byte) []byte {
-	dst = varint.AppendAll(dst, uint64(g.next), uint64(g.lastDelivered), g.deliveries)
+	dst = varint.AppendAll(dst, uint64(g.next), uint64(g.lastDelivered), g.deliveries, g.generation)
 	var previous Seq
 	for l := range g.leases.all {
 		dst = varint.AppendAll(dst, uint64(l.seq-previous), uint64(l.deadline), l.firstNumber, l.key, uint64(l.attempts))
@@ -48,7 +54,7 @@ func (g *Group) appendProgress(dst []byte) []byte {
 
 func (g *Group) restoreProgress(row []byte) error {
 	r := varint.NewReader(row)
-	g.next, g.lastDelivered, g.deliveries = Seq(r.Uint()), Seq(r.Uint()), r.Uint()
+	g.next, g.lastDelivered, g.deliveries, g.generation = Seq(r.Uint()), Seq(r.Uint()), r.Uint(), r.Uint()
 	for seq := Seq(0); r.More(); {
 		seq += Seq(r.Uint())
 		g.leases.add(lease{seq: seq, deadline: r.Int(), firstNumber: r.Uint(), key: r.Uint(), attempts: uint32(r.Uint()), answered: r.Bool()})

@@ -34,7 +34,10 @@ func (s *groupSet) add(g *Group) {
 // remove must see the settings that add saw.
 func (s *groupSet) remove(g *Group) {
 	delete(s.byID, g.id)
-	delete(s.byName, g.name)
+	// After a snapshot, a later group can have the name already.
+	if s.byName[g.name] == g {
+		delete(s.byName, g.name)
+	}
 	s.edit(g, func(list []*Group) []*Group {
 		return slices.DeleteFunc(list, func(other *Group) bool { return other == g })
 	})

@@ -129,10 +129,10 @@ func (g *Group) counter() func() (uint64, error) {
 		}
 		return countLater
 	}
-	view := t.log.View(from, g.start.Seq-1)
+	view, start := t.log.View(from, g.start.Seq-1), g.start
 	return func() (uint64, error) {
 		n, err := countLater()
-		for earlier := g.start.Earlier.Iterator(); earlier.HasNext(); {
+		for earlier := start.Earlier.Iterator(); earlier.HasNext(); {
 			if view.Has(Seq(earlier.Next())) {
 				n++
 			}

@@ -54,7 +54,12 @@ type blockOwner struct {
 
 func (bs *blocks) init(t *Topic, held bool) {
 	bs.topic, bs.held = t, held
+	bs.forget()
+}
+
+func (bs *blocks) forget() {
 	bs.list.Store(new([]block))
+	bs.checkpointed = 0
 }
 
 func (bs *blocks) handleIn(b block, seq Seq) Handle {

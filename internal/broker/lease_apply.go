@@ -2,12 +2,12 @@ package broker
 
 // applyLeased records first deliveries that have already been made.
 func (a *applier) applyLeased(g *Group) {
-	at, number := a.in.Int(), a.in.Uint()
+	generation, at, number := a.in.Uint(), a.in.Int(), a.in.Uint()
 	runs := make([]run, a.in.Count())
 	for i := range runs {
 		runs[i] = run{Seq(a.in.Uint()), a.in.Uint()}
 	}
-	if a.resultForGroup(g) == nil {
+	if !a.decided(g, generation) {
 		return
 	}
 	config, log := g.Config(), g.topic.log
@@ -59,11 +59,12 @@ func (a *applier) leaseThrough(g *Group, seq Seq) bool {
 }
 
 func (a *applier) applyAdmitted(g *Group) {
+	generation := a.in.Uint()
 	parked := make([]lease, a.in.Count())
 	for i := range parked {
 		parked[i] = lease{seq: Seq(a.in.Uint()), key: a.in.Uint()}
 	}
-	if a.resultForGroup(g) == nil {
+	if !a.decided(g, generation) {
 		return
 	}
 	for _, l := range parked {
@@ -120,22 +121,23 @@ func (a *applier) grant(g *Group, l *lease, attempt uint32) {
 		l.firstNumber, g.lastDelivered = g.deliveries, max(g.lastDelivered, l.seq)
 	}
 	g.leases.setAttempts(l, attempt, after(a.now, g.Config().leaseLength(attempt)))
-	if a.live {
+	if a.heard() {
 		g.dispatch.granted = append(g.dispatch.granted, grant{l.seq, attempt, g.deliveries})
 	}
 }
 
 func (a *applier) applyUngrant(g *Group) {
+	generation := a.in.Uint()
 	seqs := make([]Seq, a.in.Count())
 	for i := range seqs {
 		seqs[i] = Seq(a.in.Uint())
 	}
-	if a.resultForGroup(g) == nil {
+	if !a.decided(g, generation) {
 		return
 	}
 	g.deliveries -= uint64(len(seqs))
 	for _, seq := range seqs {
-		if l := g.leases.find(seq); l != nil {
+		if l := g.leases.find(seq); l != nil && l.attempts > 0 {
 			g.leases.setAttempts(l, l.attempts-1, 0)
 		}
 	}
@@ -153,7 +155,7 @@ func (a *applier) giveUp(g *Group, l *lease) {
 	if g.Config().DeadLetterTopic != "" {
 		a.consumed(g, seq)
 	}
-	if a.live {
+	if a.announces {
 		a.effects.gaveUp = append(a.effects.gaveUp, givenUp{g, seq, int(attempts)})
 	}
 }

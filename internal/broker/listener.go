@@ -8,9 +8,14 @@ import (
 
 // Listener hears of what no command of its own caused. Any field may be nil. Except for Woken and
 // Undecided, each runs before the batch that caused it is done, under the same rules as Submit's done.
+// In a cluster the three that tell of a change are called on every node, and the rest on the leader.
 type Listener struct {
 	// TopicChanged is told of a topic that was created, updated or deleted.
 	TopicChanged func(*Topic)
+	// GroupChanged is told of a group with leases that was created, updated, reset or deleted.
+	GroupChanged func(*Group)
+	// LeaderChanged is told that some shard has another leader, or none.
+	LeaderChanged func()
 	// Stored is told of new messages that did not come through NATS, and of all new messages in a
 	// topic whose config says Announce. They are valid during the call.
 	Stored func([]Stored)
@@ -64,10 +69,12 @@ func (b *Broker) Listen(l Listener) (stop func()) {
 
 // effects is what a round has to tell others, once no shard is locked.
 type effects struct {
-	topics []*Topic
-	stored []Stored
-	gaveUp []givenUp
-	woken  []func()
+	leaderChanged bool
+	topics        []*Topic
+	groups        []*Group
+	stored        []Stored
+	gaveUp        []givenUp
+	woken         []func()
 }
 
 type givenUp struct {
@@ -83,6 +90,14 @@ func (e *effects) announce(b *Broker) {
 				l.TopicChanged(t)
 			}
 		}
+		for _, g := range e.groups {
+			if l.GroupChanged != nil {
+				l.GroupChanged(g)
+			}
+		}
+		if e.leaderChanged && l.LeaderChanged != nil {
+			l.LeaderChanged()
+		}
 		if len(e.stored) > 0 && l.Stored != nil {
 			l.Stored(e.stored)
 		}
@@ -93,7 +108,7 @@ func (e *effects) announce(b *Broker) {
 		}
 	}
 	clear(e.stored)
-	e.topics, e.stored, e.gaveUp = nil, e.stored[:0], nil
+	*e = effects{stored: e.stored[:0], woken: e.woken}
 }
 
 func (e *effects) wake() {

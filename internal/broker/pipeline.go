@@ -20,7 +20,7 @@ const (
 	// retryDelay is the pause before a disk operation that failed harmlessly is tried again.
 	retryDelay = 250 * time.Millisecond
 
-	// soleTerm is the term of every record while there are no elections.
+	// soleTerm is the term of every record of a single node.
 	soleTerm journal.Term = 1
 )
 
@@ -91,18 +91,15 @@ func (p *pipeline) submit(b *Batch, lazy bool) {
 	for !lazy && !p.closed && p.queuedBytes >= maxQueuedBytes {
 		p.room.Wait()
 	}
-	for _, g := range b.naks {
-		g.naksInFlight.Add(1)
-	}
+	b.noteNaks()
 	if p.closed {
 		p.mu.Unlock()
 		b.abandon(ErrClosed)
 		b.finish()
 		return
 	}
-	const batchBytes = 256
 	p.queue = append(p.queue, b)
-	p.queuedBytes += batchBytes + b.bytes
+	p.queuedBytes += b.queuedBytes()
 	if !lazy || p.queuedBytes >= maxQueuedBytes {
 		p.urgent = true
 		p.startRound()
@@ -227,9 +224,7 @@ func (b *Broker) persist(what string, operation func() error, final func(error) 
 		if attempt == 0 {
 			b.logger.Error("cannot "+what+"; trying until it works", "error", err)
 		}
-		select {
-		case <-time.After(retryDelay):
-		case <-b.stopped:
+		if !b.pause(retryDelay) {
 			return err
 		}
 	}

@@ -1,12 +1,10 @@
 package broker
 
 import (
-	"encoding/binary"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 
+	"example.com/tribus/internal/cluster"
 	"example.com/tribus/internal/store/disk"
 	"example.com/tribus/internal/store/index"
 	"example.com/tribus/internal/store/journal"
@@ -15,7 +13,7 @@ import (
 )
 
 // recover loads the last checkpoint, brings the segments back to it, and replays the journal.
-func (b *Broker) recover() error {
+func (b *Broker) recover(node *cluster.Recovery) error {
 	if err := b.forgetVolatile(); err != nil {
 		return err
 	}
@@ -50,6 +48,9 @@ func (b *Broker) recover() error {
 		MaxSpares: int(o.maxJournalBytes()/o.JournalFileBytes) + 1,
 		Logger:    o.Logger,
 	}, func(r journal.Record) error {
+		if cluster.Owns(r) {
+			return node.Replay(r)
+		}
 		if fresh, err := b.follows(r); !fresh {
 			return err
 		}
@@ -61,7 +62,7 @@ func (b *Broker) recover() error {
 	if err != nil {
 		return err
 	}
-	if !cutBack && !checkpointed {
+	if !cutBack && !checkpointed && !node.Replayed() {
 		if names, _ := o.FS.List(b.topicsDir()); len(names) > 0 {
 			return &disk.CorruptError{File: b.topicsDir(), Reason: "there are topic files, but no checkpoint or journal that describes them"}
 		}
@@ -71,10 +72,18 @@ func (b *Broker) recover() error {
 	}
 	b.checkpoints.file = b.journal.File()
 	b.shards[volatileShard].handleBase = volatileHandleBase(b.journal.File())
-	return cutBackOnce()
+	member, err := node.Finish(b.journal, b.replication, b.positions(), b.logger)
+	if err != nil {
+		return err
+	}
+	if err := cutBackOnce(); err != nil || member == nil {
+		return err
+	}
+	b.replication.node = member
+	return member.Replay()
 }
 
-func (b *Broker) journalDir() string { return filepath.Join(b.options.Dir, "journal") }
+func (b *Broker) journalDir() string { return filepath.Join(b.options.Dir, journalFolder) }
 
 func (b *Broker) recoverSegments(logs []*segment.Log) error {
 	if err := b.segments.Recover(logs); err != nil {
@@ -106,7 +115,7 @@ func (b *Broker) replay(r journal.Record) error {
 
 // forgetVolatile drops the rows that volatile topics left in the index.
 func (b *Broker) forgetVolatile() error {
-	prefix := binary.BigEndian.AppendUint16(nil, uint16(volatileShard))
+	prefix := b.shards[volatileShard].rowsPrefix()
 	rows, err := b.index.Range(prefix, index.PrefixEnd(prefix))
 	if err != nil {
 		return err
@@ -118,61 +127,4 @@ func (b *Broker) forgetVolatile() error {
 	batch := b.index.NewBatch()
 	batch.DeletePrefix(prefix)
 	return b.index.Commit(batch)
-}
-
-func (b *Broker) restoreShard(s *shard) error {
-	row, _, err := b.index.Get(shardKey(s.number, rowApplied))
-	if err != nil {
-		return err
-	}
-	r := varint.NewReader(row)
-	s.applied, s.issued = journal.Index(r.Uint()), r.Uint()
-	s.checkpointed = s.applied
-
-	idOf := func(key []byte) topicID { return topicID(binary.BigEndian.Uint64(key[topicKeyBytes-8:])) }
-	if s.number == metaShard {
-		return b.index.Scan(shardKey(metaShard, rowClaim), func(key, row []byte) error {
-			var cl claim
-			err := json.Unmarshal(row, &cl)
-			b.catalog.put(idOf(key), cl)
-			return err
-		})
-	}
-	return b.index.Scan(shardKey(s.number, rowState), func(key, row []byte) error {
-		id, part, rest := idOf(key), key[topicKeyBytes], key[topicKeyBytes+1:]
-		if part == partConfig {
-			stored := storedTopic{Config: new(TopicConfig)}
-			err := json.Unmarshal(row, &stored)
-			newTopic(b, s, id, stored.Created, stored.Config)
-			return err
-		}
-		if s.topics[id] == nil {
-			return fmt.Errorf("topic %d has no settings", id)
-		}
-		return s.topics[id].restore(part, rest, row)
-	})
-}
-
-func (t *Topic) restore(part byte, key, row []byte) error {
-	switch part {
-	case partState:
-		defer t.openTables()
-		return json.Unmarshal(row, &t.topicState)
-	case partGroup:
-		return t.restoreGroup(groupID(binary.BigEndian.Uint64(key)), row)
-	case partLeases:
-		return t.groups.byID[groupID(binary.BigEndian.Uint64(key))].restoreProgress(row)
-	case partBlock:
-		return t.blocks.restore(blockNumber(binary.BigEndian.Uint64(key)), row)
-	case partHeldBlock:
-		return t.heldBlocks.restore(blockNumber(binary.BigEndian.Uint64(key)), row)
-	case partLog:
-		return t.log.Restore(key, row)
-	case partHeldLog:
-		return t.held.Restore(key, row)
-	case partOffsets:
-		return t.restoreOffsets(key, row)
-	default:
-		return errors.New("a topic has a row of an unknown kind")
-	}
 }

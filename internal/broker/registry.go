@@ -32,14 +32,19 @@ func (r *registry) put(t *Topic) {
 	if r.byName == nil {
 		r.byName = map[string]*Topic{}
 	}
-	r.byName[t.Name()], r.capturing = t, nil
+	// A node can apply a topic's deletion after it has applied, in another shard, the making of the next.
+	if other := r.byName[t.Name()]; other == nil || other.id <= t.id {
+		r.byName[t.Name()], r.capturing = t, nil
+	}
 }
 
 func (r *registry) remove(t *Topic) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.byName, t.Name())
-	r.capturing = nil
+	if r.byName[t.Name()] == t {
+		delete(r.byName, t.Name())
+		r.capturing = nil
+	}
 }
 
 func (r *registry) count() int {

@@ -203,7 +203,7 @@ const heldBackRecheck = 10 * time.Second
 
 // armExpiry needs the shard's mutex held.
 func (t *Topic) armExpiry() {
-	if t.Deleted() {
+	if t.Deleted() || !t.shard.leads() {
 		t.expiry.stop()
 	} else if at := t.expiresAt(); !t.expiring && t.expiry.wants(at) {
 		t.expiry.set(t.broker, at, t.ringExpiry)
@@ -234,7 +234,8 @@ func (t *Topic) ringExpiry() {
 	t.shard.mu.Lock()
 	t.expiry.at = 0
 	released := t.heldBack.Load() != nil && !t.stillHeldBack()
-	due := !t.Deleted() && !t.expiring && (released || t.expiresAt() <= now())
+	term := t.shard.leadingTerm.Load()
+	due := term != 0 && !t.Deleted() && !t.expiring && (released || t.expiresAt() <= now())
 	if due {
 		t.expiring = true
 	}
@@ -242,7 +243,7 @@ func (t *Topic) ringExpiry() {
 	t.shard.mu.Unlock()
 	if due {
 		batch := t.broker.NewBatch()
-		batch.beginFor(t, opExpire)
+		batch.beginFor(t, opExpire).term = term
 		batch.Submit(nil)
 	}
 }

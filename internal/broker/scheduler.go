@@ -48,6 +48,7 @@ func (s *scheduler) run() {
 type firing struct {
 	timer
 	shard *shard
+	term  uint64
 	topic *Topic
 	// forwarded is the index of the result of forwarding its message, or -1.
 	forwarded int
@@ -60,9 +61,14 @@ func (s *scheduler) fireDue() (next int64) {
 	var firings []firing
 	for _, shard := range s.broker.shards {
 		shard.mu.Lock()
+		term := shard.leadingTerm.Load()
+		if term == 0 {
+			shard.mu.Unlock()
+			continue
+		}
 		due, at, err := shard.timers.takeDue(now(), maxFiredAtOnce)
 		for _, t := range due {
-			firings = append(firings, firing{timer: t, shard: shard, topic: shard.topics[t.topic], forwarded: -1})
+			firings = append(firings, firing{timer: t, shard: shard, term: term, topic: shard.topics[t.topic], forwarded: -1})
 		}
 		shard.mu.Unlock()
 		if err != nil {
@@ -85,9 +91,9 @@ func (s *scheduler) fireDue() (next int64) {
 		case f.kind == askListener && f.topic.held.Has(f.seq):
 			then = s.askListener(f, batch)
 		}
-		batch.fire(f.shard, f.timer, then)
+		batch.fire(f.shard, f.term, f.timer, then)
 	}
-	_ = batch.Commit() // A timer whose topic is gone ends all the same.
+	_ = batch.Commit() // A timer whose topic is gone ends all the same, and the next leader has one that fails.
 	return 0
 }
 

@@ -25,16 +25,26 @@ type Delivery struct {
 //
 // A repeated or ordered delivery is committed before it is visited. Other first deliveries are
 // journaled a moment later, so a crash may leave an attempt uncounted.
+//
+// On a node that does not lead the topic, the leader takes for it, and what visit declines is handed back.
 func (g *Group) Take(limit int, visit func(*Delivery) bool) (int, error) {
 	g.taking.Lock()
 	defer g.taking.Unlock()
-	defer g.cursor.Release()
 	if limit <= 0 {
 		return 0, nil
 	}
 	if g.naksInFlight.Load() > 0 {
 		g.topic.broker.Sync()
 	}
+	if !g.topic.Leads() {
+		return g.takeFromLeader(limit, visit)
+	}
+	return g.takeAsLeader(limit, visit)
+}
+
+// takeAsLeader needs taking held. It hands out nothing more once the node has ceased to lead.
+func (g *Group) takeAsLeader(limit int, visit func(*Delivery) bool) (int, error) {
+	defer g.cursor.Release()
 	taken, declined, err := g.takeDue(limit, visit)
 	if err != nil || declined || taken == limit || g.Config().ordered() {
 		return taken, err
@@ -56,6 +66,7 @@ type handout struct {
 	runs        []run
 	count       int
 	firstNumber uint64
+	basis       basis
 }
 
 func (h *handout) add(seq Seq) {
@@ -80,7 +91,7 @@ func (g *Group) takeFresh(limit int, visit func(*Delivery) bool) (int, error) {
 
 	// Whatever a consumer says of these messages is submitted later, and so is applied later.
 	batch := g.topic.broker.NewBatch()
-	p := batch.beginForGroup(g, opLeased)
+	p := batch.beginDecision(g, opLeased, handed.basis)
 	p.data = varint.AppendAll(p.data, uint64(now()), handed.firstNumber, uint64(len(handed.runs)))
 	for _, r := range handed.runs {
 		p.data = varint.AppendAll(p.data, uint64(r.first), r.length)
@@ -98,7 +109,7 @@ func (g *Group) advance(limit int, visit func(*Delivery) bool) (h handout, err e
 	s, d := g.topic.shard, &g.dispatch
 	remaining := g.remaining() - uint64(g.leases.parked)
 	limit = int(min(uint64(max(min(limit, g.room()), 0)), remaining))
-	if limit == 0 {
+	if h.basis = g.basis(); limit == 0 || h.basis.term == 0 {
 		s.mu.Unlock()
 		return h, nil
 	}
@@ -111,9 +122,9 @@ func (g *Group) advance(limit int, visit func(*Delivery) bool) (h handout, err e
 	g.cursor.Seek(max(g.cursor.Position(), d.next, d.nothingBelow))
 	d.reading = true
 	g.deliveredThrough.Store(uint64(last))
+	messages := g.selection(&g.cursor, last)
 	s.mu.Unlock()
 
-	messages := g.selection(&g.cursor, last)
 	delivery := &Delivery{Attempt: 1, Number: h.firstNumber, Remaining: remaining - 1}
 	for h.count < limit {
 		if delivery.Record, err = messages.peek(); delivery.Record == nil || !visit(delivery) {
@@ -127,6 +138,9 @@ func (g *Group) advance(limit int, visit func(*Delivery) bool) (h handout, err e
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if g.basis() != h.basis {
+		return h, err
+	}
 	if h.count > 0 {
 		d.next = h.runs[len(h.runs)-1].end()
 	}
@@ -142,4 +156,16 @@ func (g *Group) advance(limit int, visit func(*Delivery) bool) (h handout, err e
 	d.reading, d.removed = false, nil
 	g.deliveredThrough.Store(uint64(max(d.next-1, d.recovered)))
 	return h, err
+}
+
+// beginDecision starts a command that is void unless its basis still holds when it is applied.
+func (b *Batch) beginDecision(g *Group, op opcode, on basis) *part {
+	p := b.beginForGroup(g, op)
+	p.data, p.term = varint.Append(p.data, on.generation), on.term
+	return p
+}
+
+// decided ends the reading of such a command, and reports whether it holds.
+func (a *applier) decided(g *Group, generation uint64) bool {
+	return a.resultForGroup(g) != nil && g.generation == generation
 }

@@ -9,19 +9,19 @@ type grant struct {
 	number  uint64
 }
 
-func (b *Batch) grant(g *Group, limit int) {
+func (b *Batch) grant(g *Group, term uint64, limit int) {
 	p := b.beginForGroup(g, opGrant)
-	p.data = varint.Append(p.data, limit)
+	p.data, p.term = varint.Append(p.data, limit), term
 }
 
 // takeDue hands out the leases that have run out, and in an ordered group those whose key is free.
 func (g *Group) takeDue(limit int, visit func(*Delivery) bool) (taken int, declined bool, err error) {
-	grants, err := g.commitGrants(limit)
+	grants, on, err := g.commitGrants(limit)
 	if err != nil || len(grants) == 0 {
 		return 0, false, err
 	}
 	if err := g.lockCounted(); err != nil {
-		g.ungrant(grants)
+		g.ungrant(grants, on)
 		return 0, false, err
 	}
 	d := &Delivery{Remaining: g.remaining()}
@@ -43,7 +43,7 @@ func (g *Group) takeDue(limit int, visit func(*Delivery) bool) (taken int, decli
 			continue
 		}
 		if err != nil || !visit(d) {
-			g.ungrant(grants[i:])
+			g.ungrant(grants[i:], on)
 			return taken, true, err
 		}
 		taken++
@@ -51,39 +51,40 @@ func (g *Group) takeDue(limit int, visit func(*Delivery) bool) (taken int, decli
 	return taken, false, nil
 }
 
-func (g *Group) commitGrants(limit int) ([]grant, error) {
+func (g *Group) commitGrants(limit int) (grants []grant, on basis, err error) {
 	var batch *Batch
 	if g.Config().ordered() {
-		var err error
-		if batch, err = g.admit(); err != nil {
-			return nil, err
+		if batch, on, err = g.admit(); err != nil {
+			return nil, on, err
 		}
 	}
 	s := g.topic.shard
 	if batch == nil {
 		s.mu.Lock()
 		due := g.leases.anyDue(now())
+		on = g.basis()
 		g.armTimer()
 		s.mu.Unlock()
-		if !due {
-			return nil, nil
+		if !due || on.term == 0 {
+			return nil, on, nil
 		}
 		batch = g.topic.broker.NewBatch()
 	}
-
-	batch.grant(g, limit)
-	err := batch.Commit()
+	batch.grant(g, on.term, limit)
+	err = batch.Commit()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	grants := g.dispatch.granted
-	g.dispatch.granted = nil
+	grants, g.dispatch.granted = g.dispatch.granted, nil
 	g.catchUp()
-	return grants, err
+	if isPassing(err) && g.topic.broker.replication != nil {
+		err = nil // Those who wait are woken when there is a leader again.
+	}
+	return grants, on, err
 }
 
 // admit returns a batch that parks an ordered group's next messages, or nil if there are none. A
 // message that cannot be read is an error only once everything before it is parked.
-func (g *Group) admit() (*Batch, error) {
+func (g *Group) admit() (*Batch, basis, error) {
 	config := g.Config()
 	var fields []byte
 	parked, err := g.advance(maxParked, func(d *Delivery) bool {
@@ -91,18 +92,18 @@ func (g *Group) admit() (*Batch, error) {
 		return true
 	})
 	if parked.count == 0 {
-		return nil, err
+		return nil, parked.basis, err
 	}
 	batch := g.topic.broker.NewBatch()
-	p := batch.beginForGroup(g, opAdmitted)
+	p := batch.beginDecision(g, opAdmitted, parked.basis)
 	p.data = append(varint.Append(p.data, parked.count), fields...)
-	return batch, nil
+	return batch, parked.basis, nil
 }
 
 // ungrant takes back the last grants, so that a delivery that was never made is not counted.
-func (g *Group) ungrant(grants []grant) {
+func (g *Group) ungrant(grants []grant, on basis) {
 	g.topic.broker.commit(func(batch *Batch) {
-		p := batch.beginForGroup(g, opUngrant)
+		p := batch.beginDecision(g, opUngrant, on)
 		p.data = varint.Append(p.data, len(grants))
 		for _, gr := range grants {
 			p.data = varint.Append(p.data, gr.seq)

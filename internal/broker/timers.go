@@ -67,6 +67,9 @@ func (ts *timers) init(x *index.Index, shard shardNumber) {
 	ts.index, ts.prefix = x, shardKey(shard, rowTimer)
 }
 
+// forgetNear lets the timers be read again. Only a leader takes any, and it must begin with them all.
+func (ts *timers) forgetNear() { ts.near, ts.horizon = nil, timer{} }
+
 func (ts *timers) key(t timer) []byte {
 	return append(withNumber(withNumber(withNumber(ts.prefix, t.due), t.topic), t.seq), byte(t.kind), t.asks)
 }
@@ -185,9 +188,10 @@ type sequel struct {
 	asks uint8
 }
 
-// fire ends a timer.
-func (b *Batch) fire(s *shard, t timer, then sequel) {
+// fire ends a timer that was taken in a term.
+func (b *Batch) fire(s *shard, term uint64, t timer, then sequel) {
 	p := b.begin(s, !s.volatile(), opFire, t.topic)
+	p.term = term
 	p.data = varint.AppendAll(p.data, uint64(t.due), uint64(t.kind), uint64(t.seq), uint64(t.asks), uint64(then.due), uint64(then.asks))
 }
 

@@ -48,6 +48,8 @@ type Topic struct {
 
 // topicState is the part of a topic's state that is small enough to record whole. It is stored as JSON.
 type topicState struct {
+	// Revision counts the updates of its settings.
+	Revision uint64 `json:",omitempty"`
 	Subjects uint64 `json:",omitempty"`
 	// LastID is the id of the last message, if it had one.
 	LastID []byte `json:",omitempty"`
@@ -70,17 +72,37 @@ func newTopic(b *Broker, s *shard, id topicID, created int64, config *TopicConfi
 	t.OldestTime = created
 	t.blocks.init(t, false)
 	t.heldBlocks.init(t, true)
-	var logRows, heldRows []byte
-	if !s.volatile() {
-		logRows, heldRows = t.stateKey(partLog), t.stateKey(partHeldLog)
-	}
-	t.log = b.segments.NewLog(segment.LogID(2*id), logRows)
-	t.held = b.segments.NewLog(segment.LogID(2*id+1), heldRows)
+	t.log, t.held = b.newLog(s, id, partLog), b.newLog(s, id, partHeldLog)
 	t.cursor, t.heldCursor = t.log.Cursor(0), t.held.Cursor(0)
 	t.openTables()
 	s.topics[id] = t
 	b.registry.put(t)
 	return t
+}
+
+func (id topicID) log() segment.LogID     { return segment.LogID(2 * id) }
+func (id topicID) heldLog() segment.LogID { return segment.LogID(2*id + 1) }
+
+func (id topicID) logOf(part byte) segment.LogID {
+	if part == partHeldLog {
+		return id.heldLog()
+	}
+	return id.log()
+}
+
+func (t *Topic) logOf(part byte) *segment.Log {
+	if part == partHeldLog {
+		return t.held
+	}
+	return t.log
+}
+
+func (b *Broker) newLog(s *shard, id topicID, part byte) *segment.Log {
+	var rows []byte
+	if !s.volatile() {
+		rows = stateKey(s.number, id, part)
+	}
+	return b.segments.NewLog(id.logOf(part), rows)
 }
 
 func (t *Topic) openTables() {
@@ -91,19 +113,16 @@ func (t *Topic) openTables() {
 	}
 }
 
-// resume starts a recovered topic's timers, and suspend stops them.
-func (t *Topic) resume() {
-	t.shard.mu.Lock()
-	defer t.shard.mu.Unlock()
+// startTimers follows a start, or a change of leader. It and stopTimers need the shard's mutex held.
+func (t *Topic) startTimers() {
+	t.expiring = false
 	t.armExpiry()
 	for _, g := range t.groups.byID {
 		g.resume()
 	}
 }
 
-func (t *Topic) suspend() {
-	t.shard.mu.Lock()
-	defer t.shard.mu.Unlock()
+func (t *Topic) stopTimers() {
 	t.expiry.stop()
 	for _, g := range t.groups.byID {
 		g.alarm.stop()

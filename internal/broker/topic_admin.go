@@ -2,7 +2,9 @@ package broker
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	"example.com/tribus/internal/store/varint"
 )
@@ -13,26 +15,59 @@ func (b *Broker) CreateTopic(config TopicConfig) (*Topic, error) {
 		return nil, err
 	}
 	defer b.registry.lockName(config.Name)()
-	if t := b.Topic(config.Name); t != nil {
-		return t, ErrTopicExists
+	for attempt := range maxNamingAttempts {
+		if t := b.Topic(config.Name); t != nil {
+			if err := b.Refresh(t); err != nil {
+				return nil, err
+			} else if !t.Deleted() {
+				return t, ErrTopicExists
+			}
+		}
+		if b.space.level() == spaceExhausted {
+			return nil, ErrDiskFull
+		}
+		if t, err := b.tryToCreate(&config, attempt); t != nil || err != nil {
+			return t, err
+		}
 	}
-	if b.space.level() == spaceExhausted {
-		return nil, ErrDiskFull
-	}
-	cl := claimOf(&config)
-	claimed := b.commit(func(batch *Batch) { batch.claim(0, cl) })
-	if claimed.Err != nil {
+	return nil, errNamingTooBusy
+}
+
+// maxNamingAttempts bounds how often a change to a topic begins again because of another node's.
+const maxNamingAttempts = 32
+
+// tryToCreate returns neither a topic nor an error if it should be called again.
+func (b *Broker) tryToCreate(config *TopicConfig, attempt int) (*Topic, error) {
+	wanted := b.claimFor(config)
+	claimed := b.commitClaim(opClaim, 0, wanted)
+	if claimed.Err != nil && !errors.Is(claimed.Err, ErrTopicExists) {
 		return nil, claimed.Err
 	}
 	id := topicID(claimed.Count)
+	cl, held := b.claimOf(id)
+	if !held {
+		return nil, nil
+	}
+	// Anyone may finish what a like claim began. An unlike one gets a moment to finish for itself.
 	s := b.shards[cl.placement(id)]
-	if err := b.commit(func(batch *Batch) {
+	if s.number != wanted.placement(id) || !slices.Equal(cl.Subjects, wanted.Subjects) {
+		b.pause(rand.N(time.Duration(attempt+1) * 50 * time.Millisecond))
+		return nil, b.releaseOrphans(map[topicID]claim{id: cl})
+	}
+	err := b.commit(func(batch *Batch) {
 		p := batch.begin(s, !s.volatile(), opCreateTopic, id)
 		p.data = varint.AppendBytes(p.data, mustJSON(config))
-	}).Err; err != nil {
+	}).Err
+	switch {
+	case errors.Is(err, errIDSpent):
+		return nil, b.releaseOrphans(map[topicID]claim{id: cl})
+	case err != nil && !errors.Is(err, ErrTopicExists):
 		return nil, err
 	}
-	return b.Topic(config.Name), nil
+	if t := s.topic(id); t != nil {
+		return t, err
+	}
+	return nil, nil
 }
 
 // EnsureTopic returns the topic with a name, and makes it on first use if there is none. Zero queues
@@ -61,13 +96,28 @@ func (b *Broker) TopicFor(name string) (*Topic, error) {
 }
 
 // UpdateTopic calls change with a shallow copy of a topic's settings, and adopts the result unless
-// it returns an error. No other update comes in between. Lowered limits take effect at once.
+// it returns an error. If another node's update comes in between, change is called again. Lowered
+// limits take effect at once.
 func (b *Broker) UpdateTopic(t *Topic, change func(*TopicConfig) error) error {
 	defer b.registry.lockName(t.Name())()
+	if err := b.Refresh(t); err != nil {
+		return err
+	}
+	for range maxNamingAttempts {
+		if err := b.tryToUpdate(t, change); !errors.Is(err, errTopicRevised) {
+			return err
+		}
+	}
+	return errNamingTooBusy
+}
+
+func (b *Broker) tryToUpdate(t *Topic, change func(*TopicConfig) error) error {
 	if t.Deleted() {
 		return ErrTopicNotFound
 	}
-	old := t.Config()
+	t.shard.mu.Lock()
+	old, revision := t.Config(), t.Revision
+	t.shard.mu.Unlock()
 	config := *old
 	if err := change(&config); err != nil {
 		return err
@@ -86,25 +136,30 @@ func (b *Broker) UpdateTopic(t *Topic, change func(*TopicConfig) error) error {
 			return invalid("a topic's retention cannot change while it has a group that is kept in memory")
 		}
 	}
-	claimSubjects := func(subjects []string) error {
-		cl := claimOf(&config)
-		cl.Subjects = subjects
-		return b.commit(func(batch *Batch) { batch.claim(t.id, cl) }).Err
-	}
-	// The old subjects stay claimed for as long as the topic may still have them.
-	moved := !slices.Equal(config.Subjects, old.Subjects)
+	cl := b.claimFor(&config)
+	held, _ := b.claimOf(t.id)
+	moved := !slices.Equal(cl.Subjects, old.Subjects) || !slices.Equal(cl.Subjects, held.Subjects)
 	if moved {
-		if err := claimSubjects(slices.Concat(old.Subjects, config.Subjects)); err != nil {
-			return err
+		widened := b.commitClaim(opClaim, t.id, cl)
+		if cl.Version = widened.Count; widened.Err != nil {
+			return widened.Err
 		}
 	}
 	if err := b.commit(func(batch *Batch) {
 		p := batch.beginFor(t, opUpdateTopic)
-		p.data = varint.AppendBytes(p.data, mustJSON(config))
+		p.data = varint.AppendBytes(varint.Append(p.data, revision), mustJSON(config))
 	}).Err; err != nil || !moved {
 		return err
 	}
-	return claimSubjects(config.Subjects)
+	return afterEffect(b.commitClaim(opNarrowClaim, t.id, cl).Err)
+}
+
+// afterEffect is for the error of a step that follows one which has taken effect. The claim is mended later.
+func afterEffect(err error) error {
+	if err != nil {
+		return ErrOutcomeUnknown
+	}
+	return nil
 }
 
 // DeleteTopic removes a topic with its messages and groups.
@@ -113,14 +168,22 @@ func (b *Broker) DeleteTopic(t *Topic) error {
 	if err := b.commit(func(batch *Batch) { batch.beginFor(t, opDeleteTopic) }).Err; err != nil {
 		return err
 	}
-	return b.commit(func(batch *Batch) { batch.releaseClaim(t.id) }).Err
+	return afterEffect(b.commit(func(batch *Batch) { batch.releaseClaim(t.id) }).Err)
 }
 
-func (a *applier) applyCreateTopic(id topicID) {
+func (a *applier) applyCreateTopic(id topicID, t *Topic) {
 	config := new(TopicConfig)
 	a.readJSON(config)
-	a.result()
-	t := newTopic(a.broker, a.shard, id, a.now, config)
+	switch result := a.result(); {
+	case t != nil:
+		result.Err = ErrTopicExists
+		return
+	case a.shard.spent.has(id):
+		result.Err = errIDSpent
+		return
+	}
+	a.shard.spent.add(id)
+	t = newTopic(a.broker, a.shard, id, a.now, config)
 	if config.FirstSeq > 1 {
 		t.log.Skip(config.FirstSeq-1, 0)
 	}
@@ -136,11 +199,15 @@ func (a *applier) configured(t *Topic) {
 }
 
 func (a *applier) applyUpdateTopic(t *Topic) {
-	config := new(TopicConfig)
+	revision, config := a.in.Uint(), new(TopicConfig)
 	a.readJSON(config)
-	if a.resultFor(t) == nil {
+	if result := a.resultFor(t); result == nil {
+		return
+	} else if revision != t.Revision {
+		result.Err = errTopicRevised
 		return
 	}
+	t.Revision++
 	old := t.config.Swap(config)
 	a.broker.registry.put(t)
 	a.configured(t)
@@ -155,9 +222,12 @@ func (a *applier) applyUpdateTopic(t *Topic) {
 }
 
 func (a *applier) applyDeleteTopic(t *Topic) {
-	if a.resultFor(t) == nil {
-		return
+	if a.resultFor(t) != nil {
+		a.dropTopic(t)
 	}
+}
+
+func (a *applier) dropTopic(t *Topic) {
 	for _, g := range t.groups.all() {
 		a.dropGroup(g)
 	}

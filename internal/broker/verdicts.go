@@ -19,9 +19,9 @@ type ackRun struct {
 }
 
 // refusesAnswer keeps an answer that is meant for an earlier group of the same name from ending a
-// message that this one has not handed out.
+// message that this one has not handed out. Only the leader can tell.
 func (b *Batch) refusesAnswer(g *Group, seq Seq) bool {
-	refused := seq == 0 || uint64(seq) > g.deliveredThrough.Load()
+	refused := seq == 0 || uint64(seq) > g.deliveredThrough.Load() && g.topic.Leads()
 	if refused {
 		b.refuse(ErrNotDelivered)
 	}

@@ -15,10 +15,7 @@ func New(t testing.TB) *broker.Broker { return Open(t, simdisk.New()) }
 // Open returns a broker on a given disk, such as what a power loss left of another's.
 func Open(t testing.TB, d *simdisk.Disk) *broker.Broker {
 	t.Helper()
-	b, err := broker.Open(broker.Options{
-		FS: d, Dir: "/data", Logger: slog.New(slog.DiscardHandler),
-		SegmentBytes: 1 << 20, JournalFileBytes: 256 << 10, CheckpointBytes: 4 << 20,
-	})
+	b, err := broker.Open(smallOptions(d))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,4 +25,11 @@ func Open(t testing.TB, d *simdisk.Disk) *broker.Broker {
 		}
 	})
 	return b
+}
+
+func smallOptions(d *simdisk.Disk) broker.Options {
+	return broker.Options{
+		FS: d, Dir: "/data", Logger: slog.New(slog.DiscardHandler),
+		SegmentBytes: 1 << 20, JournalFileBytes: 256 << 10, CheckpointBytes: 4 << 20,
+	}
 }

@@ -130,15 +130,20 @@ func (t *Table[V]) markChanged() {
 
 // Clear removes every key.
 func (t *Table[V]) Clear() {
+	t.Forget()
+	if t.rows {
+		t.rows, t.stale = false, true
+		t.markChanged()
+	}
+}
+
+// Forget gives up the table's memory, and leaves its rows to a new table.
+func (t *Table[V]) Forget() {
 	t.space.cached -= len(t.entries)
 	t.space.dirty -= len(t.dirty)
 	delete(t.space.holding, t)
 	t.entries, t.recent, t.dirty, t.spilled = nil, nil, nil, false
 	t.dropFilter(t.space)
-	if t.rows {
-		t.rows, t.stale = false, true
-		t.markChanged()
-	}
 }
 
 func (t *Table[V]) cut(batch *index.Batch) {

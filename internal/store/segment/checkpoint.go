@@ -144,10 +144,10 @@ func (c *Checkpoint) Finish() {
 	for _, lc := range c.logs {
 		l := lc.log
 		for _, s := range lc.dropped {
-			j.unlink(func() error { return f.remove(l.id, s.Number) })
+			j.unlink(l.id, func() error { return f.remove(l.id, s.Number) })
 		}
 		if lc.deleted {
-			j.unlink(func() error { return f.fs.RemoveAll(f.folder(l.id)) })
+			j.unlink(l.id, func() error { return f.fs.RemoveAll(f.folder(l.id)) })
 		}
 		l.mu.Lock()
 		for _, sc := range lc.segments {

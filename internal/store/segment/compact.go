@@ -36,8 +36,9 @@ func (l *Log) compact(old *segment) error {
 
 	length, err := l.copyRecords(old, n, func(r *Record) bool { return live.Contains(old.slot(r.Seq)) })
 
+	j := l.store.janitor
 	l.mu.Lock()
-	replaced := err == nil && !old.dropped
+	replaced := err == nil && !old.dropped && !j.putOff(l.id, func() { j.compact(l, old) })
 	if replaced {
 		s := &segment{extent: old.extent, live: old.live}
 		s.Number, s.Length = n, length

@@ -13,6 +13,7 @@ type janitor struct {
 	// Unlinking goes first, since it frees space.
 	unlinks, chores []func() error
 	queued          map[chore]struct{}
+	pins            map[LogID]*pin
 }
 
 type chore struct {
@@ -21,7 +22,7 @@ type chore struct {
 }
 
 func newJanitor(s *Store) *janitor {
-	return &janitor{store: s, wake: make(chan struct{}, 1), queued: map[chore]struct{}{}}
+	return &janitor{store: s, wake: make(chan struct{}, 1), queued: map[chore]struct{}{}, pins: map[LogID]*pin{}}
 }
 
 func (j *janitor) run() {
@@ -61,7 +62,10 @@ func (j *janitor) take(queues ...*[]func() error) func() error {
 	return nil
 }
 
-func (j *janitor) unlink(task func() error) {
+func (j *janitor) unlink(id LogID, task func() error) {
+	if j.putOff(id, func() { j.unlink(id, task) }) {
+		return
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.unlinks = append(j.unlinks, task)
