@@ -103,14 +103,15 @@ func (s *settings) travels(name string) bool {
 
 // readRecord fills in what a record says of its delivery, and reuses d's headers.
 func (s *settings) readRecord(d *binder.Delivery, r *kgo.Record) {
+	// The id has the time too, since a topic that is made anew uses the same offsets.
 	var scratch [64]byte
 	text := append(strconv.AppendInt(scratch[:0], int64(r.Partition), 10), '-')
 	offsetAt := len(text)
-	text = strconv.AppendInt(text, r.Offset, 10)
+	text = append(strconv.AppendInt(text, r.Offset, 10), '-')
 	timeAt := len(text)
 	numbers := string(strconv.AppendInt(text, r.Timestamp.UnixMilli(), 10))
 
-	*d = binder.Delivery{Message: binder.Message{Key: string(r.Key), Headers: d.Headers[:0]}, Destination: r.Topic, ID: numbers[:timeAt], Time: r.Timestamp}
+	*d = binder.Delivery{Message: binder.Message{Key: string(r.Key), Headers: d.Headers[:0]}, Destination: r.Topic, ID: numbers, Time: r.Timestamp}
 	if len(r.Value) > 0 {
 		d.Body = r.Value
 	}
@@ -129,5 +130,5 @@ func (s *settings) readRecord(d *binder.Delivery, r *kgo.Record) {
 	}
 	d.Headers = append(d.Headers,
 		binder.Header{Name: topicHeader, Value: r.Topic}, binder.Header{Name: partitionHeader, Value: numbers[:offsetAt-1]},
-		binder.Header{Name: offsetHeader, Value: numbers[offsetAt:timeAt]}, binder.Header{Name: timestampHeader, Value: numbers[timeAt:]})
+		binder.Header{Name: offsetHeader, Value: numbers[offsetAt : timeAt-1]}, binder.Header{Name: timestampHeader, Value: numbers[timeAt:]})
 }

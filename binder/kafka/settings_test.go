@@ -60,7 +60,7 @@ func TestHeadersAreAsDaprHasThem(t *testing.T) {
 	r.Offset, r.Timestamp = 41, time.UnixMilli(5)
 	var d binder.Delivery
 	s.readRecord(&d, r)
-	want := "3-41 a b [{partitionNumber 3} {h %C3%A5} {__key a+b} {__topic orders} {__partition 3} {__offset 41} {__timestamp 5}]\n"
+	want := "3-41-5 a b [{partitionNumber 3} {h %C3%A5} {__key a+b} {__topic orders} {__partition 3} {__offset 41} {__timestamp 5}]\n"
 	if got := fmt.Sprintln(d.ID, d.Key, d.Headers); got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
