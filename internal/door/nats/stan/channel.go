@@ -37,6 +37,39 @@ func (l Limits) applyTo(c *broker.TopicConfig) {
 	c.KeepUnconsumed = !chosen
 }
 
+// topics finds the topics of channels, on any node.
+type topics struct {
+	broker *broker.Broker
+	limits Limits
+
+	mu        sync.RWMutex
+	byChannel map[string]*broker.Topic
+}
+
+// known returns the topic that ensure has found for a channel, unless that has been deleted.
+func (ts *topics) known(channel []byte) *broker.Topic {
+	ts.mu.RLock()
+	defer ts.mu.RUnlock()
+	if topic := ts.byChannel[string(channel)]; topic != nil && !topic.Deleted() {
+		return topic
+	}
+	return nil
+}
+
+// ensure returns the topic of a channel with a valid name. It waits for the disk if that is new.
+func (ts *topics) ensure(channel string) (*broker.Topic, error) {
+	config := broker.TopicConfig{Name: TopicPrefix + channel, Origin: broker.Channel, Queues: 1}
+	ts.limits.applyTo(&config)
+	topic, err := ts.broker.CreateTopic(config)
+	if topic == nil {
+		return nil, cmp.Or(err, broker.ErrTopicNotFound)
+	}
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.byChannel[channel] = topic
+	return topic, nil
+}
+
 type channel struct {
 	name  string
 	topic *broker.Topic
@@ -47,31 +80,20 @@ type channel struct {
 }
 
 // channel returns the channel with a name, or nil if none has been used.
-func (s *Server) channel(name []byte) *channel {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.channels[string(name)]
-}
-
-// ensureChannel returns the channel with a valid name. It waits for the disk if that is new.
-func (s *Server) ensureChannel(name string) (*channel, error) {
-	config := broker.TopicConfig{Name: TopicPrefix + name, Origin: broker.Channel, Queues: 1}
-	s.options.Limits.applyTo(&config)
-	topic, err := s.options.Broker.CreateTopic(config)
-	if topic == nil {
-		return nil, cmp.Or(err, broker.ErrTopicNotFound)
-	}
-	return s.channelOn(name, topic), nil
+func (t *tenure) channel(name string) *channel {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.channels[name]
 }
 
 // channelOn makes a fresh channel if the last one's topic was deleted through another door.
-func (s *Server) channelOn(name string, topic *broker.Topic) *channel {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.channels[name]
+func (t *tenure) channelOn(name string, topic *broker.Topic) *channel {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c := t.channels[name]
 	if c == nil || c.topic.Deleted() {
 		c = &channel{name: name, topic: topic, feeds: map[string]*feed{}}
-		s.channels[name] = c
+		t.channels[name] = c
 	}
 	return c
 }

@@ -29,104 +29,108 @@ type client struct {
 }
 
 // client returns the holder of an id, or nil.
-func (s *Server) client(id string) *client {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.clients[id]
+func (t *tenure) client(id string) *client {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.clients[id]
 }
 
-func (s *Server) serveConnect(r request) {
+func (t *tenure) serveConnect(r request) {
 	var req codec.ConnectRequest
 	var err error = errInvalidConnect
-	if req.Decode(r.body) == nil && validSubject(req.HeartbeatInbox) && len(req.ConnID) <= maxNameBytes {
-		err = s.connect(clientRecord{ID: req.ClientID, ConnID: bytes.Clone(req.ConnID), HeartbeatInbox: req.HeartbeatInbox})
+	if req.Decode(r.Body) == nil && validSubject(req.HeartbeatInbox) && len(req.ConnID) <= maxNameBytes {
+		err = t.connect(clientRecord{ID: req.ClientID, ConnID: bytes.Clone(req.ConnID), HeartbeatInbox: req.HeartbeatInbox})
 	}
-	response := s.subjects
+	if err != nil {
+		r.answer(connectFailure(err))
+		return
+	}
+	response := t.subjects
 	response.Protocol = codec.Protocol
-	switch {
-	case err != nil:
-		response = codec.ConnectResponse{Error: wireText(err)}
-	case req.Protocol >= codec.Protocol:
+	if req.Protocol >= codec.Protocol {
 		response.PingInterval, response.PingMaxOut = req.PingInterval, req.PingMaxOut
-	default:
+	} else {
 		response.PingRequests = ""
 	}
 	r.answer(response.Append(nil))
 }
 
-func (s *Server) connect(rec clientRecord) error {
+func (t *tenure) connect(rec clientRecord) error {
 	if !validID(rec.ID) {
 		return errInvalidClientID
 	}
-	old, err := s.claimID(rec.ID)
+	old, err := t.claimID(rec.ID)
 	if err != nil {
 		return err
 	}
-	defer s.releaseID(rec.ID)
+	defer t.releaseID(rec.ID)
 	if old != nil {
-		if !s.silent(old, s.options.DuplicateTimeout) {
+		if !t.silent(old, t.options.DuplicateTimeout) {
 			return errDuplicateClient
 		}
-		s.options.Logger.Info("replacing a NATS Streaming client that does not answer", "client", rec.ID)
-		if err := s.disconnect(old); err != nil {
+		if !t.confirm() {
+			return errNoLeader
+		}
+		t.options.Logger.Info("replacing a NATS Streaming client that does not answer", "client", rec.ID)
+		if err := t.disconnect(old); err != nil {
 			return err
 		}
 	}
-	stored, err := s.registry.put(record{Client: &rec})
+	stored, err := t.register(record{Client: &rec})
 	if err == nil {
-		s.addClient(rec, stored)
+		t.addClient(rec, stored)
 	}
 	return err
 }
 
 // claimID keeps other connect requests away from an id, and returns its present holder, if any.
-func (s *Server) claimID(id string) (*client, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	holder := s.clients[id]
+func (t *tenure) claimID(id string) (*client, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	holder := t.clients[id]
 	switch {
-	case s.connecting[id]:
+	case t.connecting[id]:
 		return nil, errDuplicateClient
-	case holder == nil && len(s.clients) >= maxClients:
+	case holder == nil && len(t.clients) >= maxClients:
 		return nil, errTooManyClients
 	}
-	s.connecting[id] = true
+	t.connecting[id] = true
 	return holder, nil
 }
 
-func (s *Server) releaseID(id string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.connecting, id)
+func (t *tenure) releaseID(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.connecting, id)
 }
 
-func (s *Server) addClient(rec clientRecord, stored broker.Seq) {
+func (t *tenure) addClient(rec clientRecord, stored broker.Seq) {
 	c := &client{clientRecord: rec, stored: stored}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// runTask waits for s.mu, so the timer is in place before it is used.
-	c.heartbeat = time.AfterFunc(s.options.HeartbeatInterval, func() { s.runTask(func() { s.checkHealth(c) }) })
-	s.clients[c.ID] = c
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// runTask waits for t.mu, so the timer is in place before it is used.
+	c.heartbeat = time.AfterFunc(t.options.HeartbeatInterval, func() { t.runTask(func() { t.checkHealth(c) }) })
+	t.clients[c.ID] = c
 	if len(c.ConnID) > 0 {
-		s.byConnID[string(c.ConnID)] = c
+		t.byConnID[string(c.ConnID)] = c
 	}
 }
 
-func (s *Server) serveClose(r request) {
-	id, err := codec.DecodeCloseRequest(r.body)
+func (t *tenure) serveClose(r request) {
+	id, err := codec.DecodeCloseRequest(r.Body)
 	if err != nil {
 		err = errInvalidClose
-	} else if c := s.client(string(id)); c == nil {
+	} else if c := t.client(string(id)); c == nil {
 		err = errUnknownClient
 	} else {
-		err = s.disconnect(c)
+		err = t.disconnect(c)
 	}
-	r.answer(codec.AppendStatus(nil, wireText(err)))
+	r.answer(status(err))
 }
 
 // disconnect ends a client, unless that has happened, and closes its subscriptions. Its id is free
 // only afterwards, so that a successor finds its durables offline.
-func (s *Server) disconnect(c *client) (err error) {
+func (t *tenure) disconnect(c *client) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.gone.Swap(true) {
@@ -135,17 +139,17 @@ func (s *Server) disconnect(c *client) (err error) {
 	c.heartbeat.Stop()
 	stored := []broker.Seq{c.stored}
 	for _, sub := range c.subscriptions {
-		err = cmp.Or(err, s.leave(sub, keepDurable))
+		err = cmp.Or(err, t.leave(sub, keepDurable))
 		stored = append(stored, sub.stored)
 	}
 	c.subscriptions = nil
-	err = cmp.Or(err, s.registry.remove(stored...))
+	err = cmp.Or(err, t.registry.remove(stored...))
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.clients, c.ID)
-	if s.byConnID[string(c.ConnID)] == c {
-		delete(s.byConnID, string(c.ConnID))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.clients, c.ID)
+	if t.byConnID[string(c.ConnID)] == c {
+		delete(t.byConnID, string(c.ConnID))
 	}
 	return err
 }

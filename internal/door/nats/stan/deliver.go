@@ -38,7 +38,7 @@ var senders = sync.Pool{New: func() any { return new(sender) }}
 // deliver needs the feed's turn, and a member that is available.
 func (f *feed) deliver() error {
 	s := senders.Get().(*sender)
-	s.feed, s.out, s.ackWait = f, f.server.options.Router.NewPublisher(), f.group.Config().AckWait
+	s.feed, s.out, s.ackWait = f, f.tenure.options.Router.NewPublisher(), f.group.Config().AckWait
 	defer func() {
 		*s = sender{frame: s.frame, hurried: s.hurried[:0]}
 		senders.Put(s)
@@ -47,7 +47,7 @@ func (f *feed) deliver() error {
 	_, err := f.group.Take(maxRoundMessages, s.send)
 	s.out.Flush()
 	if len(s.hurried) > 0 {
-		batch := f.server.options.Broker.NewBatch()
+		batch := f.tenure.options.Broker.NewBatch()
 		for _, l := range s.hurried {
 			batch.Nak(f.group, l.seq, l.ackWait)
 		}
@@ -60,7 +60,7 @@ func (f *feed) deliver() error {
 }
 
 func (s *sender) send(d *broker.Delivery) bool {
-	if s.sentBytes >= maxRoundBytes {
+	if s.sentBytes >= maxRoundBytes || !s.feed.tenure.options.Broker.Leads() {
 		return false
 	}
 	f := s.feed

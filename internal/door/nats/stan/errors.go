@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/nats/stan/codec"
 )
 
 // refusal is an error in the words that go on the wire. Programs compare them, so they are
@@ -35,7 +36,22 @@ const (
 	errTooManySubs        refusal = "too many subscriptions per channel"
 )
 
-var errTooManyClients = errors.New("too many clients")
+var (
+	errTooManyClients = errors.New("too many clients")
+	errNoLeader       = errors.New("the cluster has no leader within reach; try again")
+)
+
+// These render the three kinds of answer that can carry an error.
+
+func status(err error) []byte { return codec.AppendStatus(nil, wireText(err)) }
+
+func subscriptionStatus(err error) []byte {
+	return codec.AppendSubscriptionResponse(nil, "", wireText(err))
+}
+
+func connectFailure(err error) []byte {
+	return (&codec.ConnectResponse{Error: wireText(err)}).Append(nil)
+}
 
 // wireText returns what a client is told of an outcome: nothing, for a success.
 func wireText(err error) string {

@@ -15,7 +15,7 @@ const retryDelay = time.Second
 
 // feed sends a group's messages to its members. It has a goroutine only while there is work.
 type feed struct {
-	server  *Server
+	tenure  *tenure
 	channel *channel
 	group   *broker.Group
 	// shares is nil unless this is a queue group.
@@ -35,17 +35,17 @@ type feed struct {
 }
 
 // feedOf returns a group's feed, which it makes if need be. It needs the channel's mutex held.
-func (s *Server) feedOf(ch *channel, group *broker.Group, queue bool) *feed {
+func (t *tenure) feedOf(ch *channel, group *broker.Group, queue bool) *feed {
 	name := group.Config().Name.Name
 	if f := ch.feeds[name]; f != nil {
 		return f
 	}
-	f := &feed{server: s, channel: ch, group: group}
+	f := &feed{tenure: t, channel: ch, group: group}
 	if queue {
 		f.shares = &shares{holders: map[broker.Seq]*subscription{}}
 	}
 	f.poke = func() {
-		if f.pokes.Add(1) == 1 && s.beginTask() {
+		if f.pokes.Add(1) == 1 && t.beginTask() {
 			go f.run()
 		}
 	}
@@ -55,7 +55,7 @@ func (s *Server) feedOf(ch *channel, group *broker.Group, queue bool) *feed {
 
 func (f *feed) add(sub *subscription) {
 	sub.feed, sub.inbox = f, []byte(sub.Inbox)
-	sub.unwatch = f.server.options.Router.WatchInterest(sub.Inbox, f.poke)
+	sub.unwatch = f.tenure.options.Router.WatchInterest(sub.Inbox, f.poke)
 	f.turn.Lock()
 	defer f.turn.Unlock()
 	f.members = append(f.members, sub)
@@ -75,7 +75,7 @@ func (f *feed) remove(sub *subscription) {
 // handOver makes due at once what a member that has left a queue group did not ack.
 func (f *feed) handOver(leaver *subscription) error {
 	defer f.poke()
-	batch := f.server.options.Broker.NewBatch()
+	batch := f.tenure.options.Broker.NewBatch()
 	f.shares.forget(func(seq broker.Seq, holder *subscription) bool {
 		if holder == leaver {
 			batch.Nak(f.group, seq, 0)
@@ -86,8 +86,8 @@ func (f *feed) handOver(leaver *subscription) error {
 }
 
 func (f *feed) run() {
-	defer f.server.tasks.Done()
-	for !f.server.isClosed() {
+	defer f.tenure.tasks.Done()
+	for !f.tenure.isClosed() {
 		seen := f.pokes.Load()
 		f.round()
 		if f.pokes.CompareAndSwap(seen, 0) {
@@ -101,6 +101,9 @@ func (f *feed) round() {
 	f.turn.Lock()
 	defer f.turn.Unlock()
 	f.stopWaiting()
+	if !f.tenure.current() {
+		return
+	}
 	if f.findAvailable(); len(f.available) == 0 {
 		return
 	}
@@ -108,12 +111,12 @@ func (f *feed) round() {
 	if err == nil {
 		err = f.deliver()
 	}
-	switch logger := f.server.options.Logger; {
+	switch logger := f.tenure.options.Logger; {
 	case err == nil:
 		f.waits = append(f.waits, f.group.Notify(f.poke))
 	case f.group.Deleted():
 		logger.Warn("a NATS Streaming channel was deleted; its subscribers get nothing until they subscribe again", "channel", f.channel.name)
-	case !errors.Is(err, broker.ErrClosed):
+	case !errors.Is(err, broker.ErrClosed) && f.tenure.current():
 		logger.Error("cannot deliver from a NATS Streaming channel", "channel", f.channel.name, "error", err)
 		retry := time.AfterFunc(retryDelay, f.poke)
 		f.waits = append(f.waits, func() { retry.Stop() })
@@ -131,7 +134,7 @@ func (f *feed) stopWaiting() {
 // findAvailable leaves out the members that are disconnected or far behind in reading, and those that
 // miss heartbeats unless all do.
 func (f *feed) findAvailable() {
-	routes := f.server.options.Router
+	routes := f.tenure.options.Router
 	out := routes.NewPublisher()
 	defer out.Flush()
 	f.available = f.available[:0]

@@ -16,6 +16,7 @@ import (
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/broker/brokertest"
 	"example.com/tribus/internal/door/nats"
+	"example.com/tribus/internal/door/nats/mesh"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/door/nats/stan"
 	"example.com/tribus/internal/router"
@@ -76,14 +77,18 @@ func startAlone(t *testing.T, options stan.Options) *fixture {
 }
 
 func (f *fixture) boot() {
-	t := f.t
-	f.broker, f.router = brokertest.Open(t, f.disk), router.New()
-	options := f.options
+	f.broker, f.router = brokertest.Open(f.t, f.disk), router.New()
+	f.serve(nil)
+}
+
+// serve opens the door on f's broker and router. links is nil on a single node.
+func (f *fixture) serve(links *mesh.Mesh) {
+	t, options := f.t, f.options
 	options.Broker, options.Router, options.ClusterID = f.broker, f.router, cluster
 	options.Gatherer = reply.New(f.broker, options.Router)
 	streaming, err := stan.New(options)
 	check(t, err)
-	core := nats.New(nats.Options{Router: options.Router, Drain: func(ctx context.Context) {
+	core := nats.New(nats.Options{Router: options.Router, Mesh: links, Drain: func(ctx context.Context) {
 		check(t, options.Gatherer.Drain(ctx))
 		streaming.Close()
 	}})

@@ -2,7 +2,6 @@ package stan
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -14,6 +13,12 @@ import (
 // registryTopic has one message for each client and each subscription. No channel's topic has this name.
 const registryTopic = "_STAN.registry"
 
+// A record's subject is one of these, and a client's id or a subscription's ack inbox.
+const (
+	clientPrefix       = "client."
+	subscriptionPrefix = "subscription."
+)
+
 // registry stores registrations, so that they outlive a restart.
 type registry struct {
 	broker *broker.Broker
@@ -24,6 +29,7 @@ type registry struct {
 type record struct {
 	Client       *clientRecord       `json:",omitempty"`
 	Subscription *subscriptionRecord `json:",omitempty"`
+	Fence        bool                `json:",omitempty"`
 }
 
 type clientRecord struct {
@@ -41,24 +47,16 @@ type subscriptionRecord struct {
 }
 
 func (r record) subject() string {
+	if r.Fence {
+		return fenceSubject
+	}
 	if r.Client != nil {
-		return "client." + r.Client.ID
+		return clientPrefix + r.Client.ID
 	}
-	return "subscription." + r.Subscription.AckInbox
+	return subscriptionPrefix + r.Subscription.AckInbox
 }
 
-// put stores a record and returns where. On a full disk that is nowhere, and no error: the
-// subscribers who can free it must be able to connect.
-func (r registry) put(rec record) (broker.Seq, error) {
-	seq, err := r.append(rec)
-	if errors.Is(err, broker.ErrDiskFull) {
-		r.logger.Warn("a NATS Streaming registration will not outlive a restart", "registration", rec.subject(), "error", err)
-		return 0, nil
-	}
-	return seq, err
-}
-
-func (r registry) append(rec record) (broker.Seq, error) {
+func (r registry) append(rec record, conditions *broker.AppendOptions) (broker.Seq, error) {
 	topic, err := r.broker.CreateTopic(broker.TopicConfig{Name: registryTopic, Origin: broker.Internal, Queues: 1, MaxPerSubject: 1})
 	if topic == nil {
 		return 0, err
@@ -71,7 +69,7 @@ func (r registry) append(rec record) (broker.Seq, error) {
 		return 0, err
 	}
 	batch := r.broker.NewBatch()
-	batch.Append(topic, 0, &message.Message{Subject: []byte(rec.subject()), Body: body})
+	batch.AppendWith(topic, 0, &message.Message{Subject: []byte(rec.subject()), Body: body}, conditions)
 	err = batch.Commit()
 	return batch.Results()[0].Seq, err
 }
@@ -84,7 +82,10 @@ func (r registry) topic() *broker.Topic {
 	return nil
 }
 
-// remove deletes records by the places that put returned, all or none.
+// refresh waits until this node has every registration that any node has made.
+func (r registry) refresh() error { return r.broker.Refresh(r.topic()) }
+
+// remove deletes records by the places that append returned, all or none.
 func (r registry) remove(stored ...broker.Seq) error {
 	topic, batch := r.topic(), r.broker.NewBatch()
 	for _, seq := range stored {

@@ -11,11 +11,19 @@ import (
 // not changed in one step, so it also clears away whichever of the two a crash left alone.
 //
 // Leases keep their deadlines: a subscriber may still be at work on what it got before the restart.
-func (s *Server) restore() error {
-	for _, topic := range s.options.Broker.Topics() {
+func (t *tenure) restore() error {
+	if t.clustered {
+		if err := t.fenceOff(); err != nil {
+			return err
+		}
+		if err := t.options.Broker.Refresh(nil); err != nil {
+			return err
+		}
+	}
+	for _, topic := range t.options.Broker.Topics() {
 		if name, ok := strings.CutPrefix(topic.Name(), TopicPrefix); ok && validChannel(name) {
-			s.channelOn(name, topic)
-			if err := s.updateLimits(topic); err != nil {
+			t.channelOn(name, topic)
+			if err := t.updateLimits(topic); err != nil {
 				return err
 			}
 		}
@@ -23,52 +31,55 @@ func (s *Server) restore() error {
 
 	var orphans []broker.Seq
 	var subscriptions []*subscription
-	if err := s.registry.each(func(rec record, stored broker.Seq) {
+	if err := t.registry.each(func(rec record, stored broker.Seq) {
 		switch {
 		case rec.Client != nil:
-			s.addClient(*rec.Client, stored)
+			t.addClient(*rec.Client, stored)
 		case rec.Subscription != nil:
 			subscriptions = append(subscriptions, &subscription{subscriptionRecord: *rec.Subscription, stored: stored})
-		default:
+		case !rec.Fence:
 			orphans = append(orphans, stored)
 		}
 	}); err != nil {
 		return err
 	}
+	if !t.leads() {
+		return errNoLeader // What looks abandoned may be the next leader's work in hand.
+	}
 	// A durable that was taken again after its channel was deleted is registered twice. The latest counts.
 	for _, sub := range slices.Backward(subscriptions) {
-		if !s.restoreSubscription(sub) {
+		if !t.restoreSubscription(sub) {
 			orphans = append(orphans, sub.stored)
 		}
 	}
-	for _, ch := range s.channels {
+	for _, ch := range t.channels {
 		if err := ch.dropAbandonedGroups(); err != nil {
 			return err
 		}
 	}
-	return s.registry.remove(orphans...)
+	return t.registry.remove(orphans...)
 }
 
 // updateLimits leaves alone a channel whose settings another door has taken over.
-func (s *Server) updateLimits(topic *broker.Topic) error {
+func (t *tenure) updateLimits(topic *broker.Topic) error {
 	old := topic.Config()
 	config := *old
-	s.options.Limits.applyTo(&config)
+	t.options.Limits.applyTo(&config)
 	same := config.MaxMessages == old.MaxMessages && config.MaxBytes == old.MaxBytes &&
 		config.MaxAge == old.MaxAge && config.KeepUnconsumed == old.KeepUnconsumed
 	if same || old.Origin != broker.Channel || len(old.Door) > 0 {
 		return nil
 	}
-	return s.options.Broker.UpdateTopic(topic, func(c *broker.TopicConfig) error {
-		s.options.Limits.applyTo(c)
+	return t.options.Broker.UpdateTopic(topic, func(c *broker.TopicConfig) error {
+		t.options.Limits.applyTo(c)
 		return nil
 	})
 }
 
 // restoreSubscription reports whether the subscription's client and group are still there, and the
 // group has a place for it.
-func (s *Server) restoreSubscription(sub *subscription) bool {
-	c, ch := s.client(sub.ClientID), s.channel([]byte(sub.Channel))
+func (t *tenure) restoreSubscription(sub *subscription) bool {
+	c, ch := t.client(sub.ClientID), t.channel(sub.Channel)
 	if c == nil || ch == nil {
 		return false
 	}
@@ -84,9 +95,9 @@ func (s *Server) restoreSubscription(sub *subscription) bool {
 		return false
 	}
 	sub.client = c
-	s.feedOf(ch, group, sub.Queue).add(sub)
-	s.enrol(sub)
-	sub.start()
+	t.feedOf(ch, group, sub.Queue).add(sub)
+	t.enrol(sub)
+	sub.active.Store(true)
 	return true
 }
 

@@ -5,14 +5,19 @@
 // adds who is connected (client.go), which it also stores (registry.go), and who gets
 // each message (feed.go, shares.go).
 //
+// In a cluster, the node that leads the channels' shard does that for all (tenure.go), and
+// the others forward requests to it. Publishes and most acks need only what the registry says
+// (roster.go), so each node submits its own, and the broker carries them across an election.
+//
 // Invariants:
 //  1. Every success is answered after the sync that covers it.
 //  2. A close or unsubscribe takes effect after the acks that its connection sent before it.
 //  3. A subscription gets nothing before the answer to its request, or after the answer to its end.
 //  4. An idle client or subscription holds no goroutine.
+//  5. A node that no longer leads delivers nothing, answers no request and drops no client.
 //
 // Locks are taken in this order: client.mu, channel.mu, feed.turn, and then
-// Server.mu or shares.mu. Only the first three are held while the disk is awaited,
+// tenure.mu or shares.mu. Only the first three are held while the disk is awaited,
 // and no connection's reader takes them.
 package stan
 
@@ -22,6 +27,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/tribus/internal/broker"
@@ -66,32 +72,33 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// Server is NATS Streaming on one router.
+// Server is NATS Streaming on one node.
 type Server struct {
-	options  Options
-	registry registry
-	recent   *router.Local[recent]
-	unhandle []func()
+	options   Options
+	clustered bool
+	registry  registry
+	roster    roster
+	topics    topics
+	recent    *router.Local[recent]
+	stops     []func()
 
 	// The subjects that clients are told. They outlive a restart, so they hold nothing random.
 	subjects                   codec.ConnectResponse
 	ackPrefix, heartbeatPrefix string
 
-	mu       sync.RWMutex // guards the maps, and orders closing with additions to tasks
-	clients  map[string]*client
-	byConnID map[string]*client
-	// connecting holds the client ids whose connect request is under way.
-	connecting map[string]bool
-	channels   map[string]*channel
-	byAckInbox map[string]*subscription
-	// probes holds, by reply subject, those who wait for a heartbeat's answer.
-	probes map[string]chan struct{}
+	// latest is nil while this node keeps no clients. Its time may be over: see serving.
+	latest atomic.Pointer[tenure]
+	// news tells of a change of leader, of links or of latest.
+	news bell
+	// strandedSince is when a request first found no leader to go to, if none has been known since.
+	strandedSince atomic.Pointer[time.Time]
 
-	closed chan struct{}
-	tasks  sync.WaitGroup
+	stopped   chan struct{}
+	following sync.WaitGroup
 }
 
-// New takes up the clients and subscriptions that the broker has stored, and starts to serve.
+// New starts to serve. A single node first takes up the clients and subscriptions that the broker has
+// stored. A node of a cluster does that whenever it comes to lead.
 func New(options Options) (*Server, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
@@ -100,88 +107,59 @@ func New(options Options) (*Server, error) {
 	cluster := options.ClusterID
 	discover := "_STAN.discover." + cluster
 	s := &Server{
-		options:  options,
-		registry: registry{options.Broker, options.Logger},
-		recent:   router.NewLocal(func(*router.Publisher, *recent) {}),
+		options:   options,
+		clustered: options.Broker.Cluster() != nil,
+		registry:  registry{options.Broker, options.Logger},
+		topics:    topics{broker: options.Broker, limits: options.Limits, byChannel: map[string]*broker.Topic{}},
+		recent:    router.NewLocal(func(_ *router.Publisher, last *recent) { last.rosterChecked = false }),
 		subjects: codec.ConnectResponse{
 			PubPrefix: "_STAN.pub." + cluster, SubRequests: "_STAN.sub." + cluster,
 			UnsubRequests: "_STAN.unsub." + cluster, SubCloseRequests: "_STAN.subclose." + cluster,
 			CloseRequests: "_STAN.close." + cluster, PingRequests: discover + ".pings",
 		},
 		ackPrefix: "_STAN.ack." + cluster + ".", heartbeatPrefix: "_STAN.heartbeat." + cluster + ".",
-
-		clients: map[string]*client{}, byConnID: map[string]*client{}, connecting: map[string]bool{},
-		channels: map[string]*channel{}, byAckInbox: map[string]*subscription{}, probes: map[string]chan struct{}{},
-		closed: make(chan struct{}),
+		stopped: make(chan struct{}),
 	}
-	if err := s.restore(); err != nil {
-		s.Close()
+	s.roster.registry = s.registry
+	if s.clustered {
+		s.stops = append(s.stops, options.Broker.Listen(broker.Listener{LeaderChanged: s.news.ring}), options.Router.WatchLinks(s.news.ring))
+		s.following.Go(s.followLeadership)
+	} else if err := s.takeOver(); err != nil {
 		return nil, fmt.Errorf("restore NATS Streaming: %w", err)
 	}
-	for pattern, handler := range map[string]router.Handler{
-		s.subjects.PubPrefix + ".>": s.publish,
-		s.ackPrefix + "*":           s.ack,
-		s.heartbeatPrefix + "*":     s.heartbeatAnswered,
-		s.subjects.PingRequests:     s.ping,
-		discover:                    s.slow(s.serveConnect),
-		s.subjects.CloseRequests:    s.slow(s.serveClose),
-		s.subjects.SubRequests:      s.slow(s.serveSubscribe),
-		s.subjects.UnsubRequests:    s.slow(func(r request) { s.serveUnsubscribe(r, eraseDurable) }),
-		s.subjects.SubCloseRequests: s.slow(func(r request) { s.serveUnsubscribe(r, keepDurable) }),
+
+	// A service, for what other nodes forward, is named by what its subjects begin with.
+	for _, e := range []struct {
+		service, wildcard string
+		handler           router.Handler
+	}{
+		{s.subjects.PubPrefix, ".>", s.publish},
+		{s.ackPrefix, "*", s.ack},
+		{s.heartbeatPrefix, "*", s.heartbeatAnswered},
+		{s.subjects.PingRequests, "", s.ping},
+		{discover, "", s.slow((*tenure).serveConnect, connectFailure)},
+		{s.subjects.CloseRequests, "", s.slow((*tenure).serveClose, status)},
+		{s.subjects.SubRequests, "", s.slow((*tenure).serveSubscribe, subscriptionStatus)},
+		{s.subjects.UnsubRequests, "", s.slow(serveUnsubscribe(eraseDurable), subscriptionStatus)},
+		{s.subjects.SubCloseRequests, "", s.slow(serveUnsubscribe(keepDurable), subscriptionStatus)},
 	} {
-		stop, err := options.Router.Handle(pattern, handler)
+		stop, err := options.Router.Handle(e.service+e.wildcard, e.handler)
 		if err != nil {
 			s.Close()
 			return nil, err
 		}
-		s.unhandle = append(s.unhandle, stop)
+		s.stops = append(s.stops, stop, options.Router.Serve(e.service, e.handler))
 	}
 	return s, nil
 }
 
-// Close stops serving, and is called once. Clients stay registered for the next start. Drain the
-// Gatherer first, or the requests that it holds go unanswered.
+// Close stops serving, and is called once. Clients stay registered for the next start, or the next
+// leader. Drain the Gatherer first, or the requests that it holds go unanswered.
 func (s *Server) Close() {
-	for _, stop := range s.unhandle {
+	for _, stop := range s.stops {
 		stop()
 	}
-	s.mu.Lock()
-	close(s.closed)
-	s.mu.Unlock()
-	s.tasks.Wait()
-
-	// With no task left, nothing changes the clients or their subscriptions.
-	for _, c := range s.clients {
-		c.heartbeat.Stop()
-		for _, sub := range c.subscriptions {
-			sub.feed.remove(sub)
-		}
-	}
-}
-
-func (s *Server) isClosed() bool {
-	select {
-	case <-s.closed:
-		return true
-	default:
-		return false
-	}
-}
-
-// runTask calls task, and has Close wait for it, unless the server has closed.
-func (s *Server) runTask(task func()) {
-	if s.beginTask() {
-		defer s.tasks.Done()
-		task()
-	}
-}
-
-func (s *Server) beginTask() bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.isClosed() {
-		return false
-	}
-	s.tasks.Add(1)
-	return true
+	close(s.stopped)
+	s.following.Wait()
+	s.resign()
 }

@@ -34,22 +34,22 @@ type subscription struct {
 	held int
 }
 
-func (s *Server) serveSubscribe(r request) {
-	if err := s.subscribe(r); err != nil {
-		r.answer(codec.AppendSubscriptionResponse(nil, "", wireText(err)))
+func (t *tenure) serveSubscribe(r request) {
+	if err := t.subscribe(r); err != nil {
+		r.answer(subscriptionStatus(err))
 	}
 }
 
 // subscribe answers r only if it succeeds.
-func (s *Server) subscribe(r request) error {
+func (t *tenure) subscribe(r request) error {
 	var req codec.SubscriptionRequest
-	if req.Decode(r.body) != nil {
+	if req.Decode(r.Body) != nil {
 		return errInvalidSubscribe
 	}
 	if err := checkSubscription(&req); err != nil {
 		return err
 	}
-	c := s.client(req.ClientID)
+	c := t.client(req.ClientID)
 	if c == nil {
 		return errUnknownClient
 	}
@@ -58,25 +58,26 @@ func (s *Server) subscribe(r request) error {
 	if c.gone.Load() {
 		return errUnknownClient
 	}
-	ch, err := s.ensureChannel(req.Channel)
+	topic, err := t.topics.ensure(req.Channel)
 	if err != nil {
 		return err
 	}
+	ch := t.channelOn(req.Channel, topic)
 
 	id := rand.Text()
 	sub := &subscription{client: c, subscriptionRecord: subscriptionRecord{
 		ClientID: c.ID, Channel: ch.name, Group: groupName(&req, id), Queue: req.Queue != "",
-		Inbox: req.Inbox, AckInbox: s.ackPrefix + id,
+		Inbox: req.Inbox, AckInbox: t.ackPrefix + id,
 		MaxInFlight: min(int(req.MaxInFlight), broker.MaxInFlight), AckWait: time.Duration(req.AckWaitSeconds) * time.Second,
 	}}
-	created, err := s.join(ch, sub, &req)
+	created, err := t.join(ch, sub, &req)
 	if err != nil {
 		return err
 	}
-	if sub.stored, err = s.registry.put(record{Subscription: &sub.subscriptionRecord}); err != nil {
-		return cmp.Or(err, s.leave(sub, durableFate(created)))
+	if sub.stored, err = t.register(record{Subscription: &sub.subscriptionRecord}); err != nil {
+		return cmp.Or(err, t.leave(sub, durableFate(created)))
 	}
-	s.enrol(sub)
+	t.enrol(sub)
 	r.answer(codec.AppendSubscriptionResponse(nil, sub.AckInbox, ""))
 	sub.start()
 	return nil
@@ -117,7 +118,7 @@ func groupName(req *codec.SubscriptionRequest, id string) string {
 }
 
 // join adds a subscription to its group, and reports whether it had to make that.
-func (s *Server) join(ch *channel, sub *subscription, req *codec.SubscriptionRequest) (created bool, err error) {
+func (t *tenure) join(ch *channel, sub *subscription, req *codec.SubscriptionRequest) (created bool, err error) {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	if f := ch.feeds[sub.Group]; f != nil {
@@ -142,12 +143,12 @@ func (s *Server) join(ch *channel, sub *subscription, req *codec.SubscriptionReq
 	created = err == nil
 	if errors.Is(err, broker.ErrGroupExists) {
 		// A durable resumes with what it left unacknowledged.
-		batch := s.options.Broker.NewBatch()
+		batch := t.options.Broker.NewBatch()
 		batch.NakAll(group)
 		err = batch.Commit()
 	}
 	if err == nil {
-		s.feedOf(ch, group, sub.Queue).add(sub)
+		t.feedOf(ch, group, sub.Queue).add(sub)
 	}
 	return created, err
 }
@@ -172,11 +173,11 @@ func startSeq(t *broker.Topic, req *codec.SubscriptionRequest) (seq broker.Seq, 
 }
 
 // enrol lets a subscription's client and its acks find it. It needs the client's mutex held.
-func (s *Server) enrol(sub *subscription) {
+func (t *tenure) enrol(sub *subscription) {
 	sub.client.subscriptions = append(sub.client.subscriptions, sub)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byAckInbox[sub.AckInbox] = sub
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byAckInbox[sub.AckInbox] = sub
 }
 
 func (sub *subscription) start() {

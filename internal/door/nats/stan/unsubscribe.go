@@ -17,19 +17,19 @@ const (
 	eraseDurable durableFate = true
 )
 
-func (s *Server) serveUnsubscribe(r request, fate durableFate) {
-	r.answer(codec.AppendSubscriptionResponse(nil, "", wireText(s.unsubscribe(r.body, fate))))
+func serveUnsubscribe(fate durableFate) func(*tenure, request) {
+	return func(t *tenure, r request) { r.answer(subscriptionStatus(t.unsubscribe(r.Body, fate))) }
 }
 
-func (s *Server) unsubscribe(body []byte, fate durableFate) error {
+func (t *tenure) unsubscribe(body []byte, fate durableFate) error {
 	var req codec.UnsubscribeRequest
 	if req.Decode(body) != nil {
 		return errInvalidUnsubscribe
 	}
-	if s.channel([]byte(req.Channel)) == nil {
+	if t.channel(req.Channel) == nil && t.options.Broker.Topic(TopicPrefix+req.Channel) == nil {
 		return errUnknownChannel
 	}
-	c := s.client(req.ClientID)
+	c := t.client(req.ClientID)
 	if c == nil {
 		return errUnknownSub
 	}
@@ -43,19 +43,22 @@ func (s *Server) unsubscribe(body []byte, fate durableFate) error {
 	}
 	sub := c.subscriptions[i]
 	c.subscriptions = slices.Delete(c.subscriptions, i, i+1)
-	return cmp.Or(s.leave(sub, fate), s.registry.remove(sub.stored))
+	return cmp.Or(t.leave(sub, fate), t.registry.remove(sub.stored))
 }
 
 // leave takes a subscription out of its group. What it has not acked goes to the members that remain.
-func (s *Server) leave(sub *subscription, fate durableFate) (err error) {
-	s.mu.Lock()
-	delete(s.byAckInbox, sub.AckInbox)
-	s.mu.Unlock()
+func (t *tenure) leave(sub *subscription, fate durableFate) (err error) {
+	t.mu.Lock()
+	delete(t.byAckInbox, sub.AckInbox)
+	t.mu.Unlock()
 
 	f, ch := sub.feed, sub.feed.channel
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	f.remove(sub)
+	if !t.leads() {
+		return errNoLeader // By now the group may have other members.
+	}
 	if len(f.members) > 0 {
 		err = f.handOver(sub)
 	} else {

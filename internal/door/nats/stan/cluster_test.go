@@ -1,0 +1,243 @@
+package stan_test
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	stango "github.com/nats-io/stan.go"
+	"github.com/nats-io/stan.go/pb"
+
+	"example.com/tribus/internal/broker/brokertest"
+	"example.com/tribus/internal/door/nats/mesh"
+	"example.com/tribus/internal/door/nats/stan"
+	"example.com/tribus/internal/router"
+)
+
+// node is a fixture that is one of a cluster's.
+type node struct {
+	*fixture
+	member *brokertest.Node
+	mesh   *mesh.Mesh
+}
+
+// startCluster returns three nodes, of which the first leads.
+func startCluster(t *testing.T, options stan.Options) (leader, second, third *node) {
+	t.Parallel()
+	var nodes []*node
+	for _, member := range brokertest.Cluster(t, 3) {
+		f := &fixture{t: t, address: "127.0.0.1:0", options: options, broker: member.Broker, router: router.New()}
+		links := mesh.New(mesh.Options{Network: member.Network, Router: f.router})
+		t.Cleanup(links.Close)
+		f.serve(links)
+		nodes = append(nodes, &node{f, member, links})
+	}
+	eventually(t, "all are linked", func() bool {
+		return !slices.ContainsFunc(nodes, func(n *node) bool { return len(n.mesh.Peers()) < 2 })
+	})
+	nodes[0].takeLead(nodes...)
+	return nodes[0], nodes[1], nodes[2]
+}
+
+func (n *node) name() string { return n.member.Network.Name() }
+
+// takeLead returns once all the nodes know that n leads.
+func (n *node) takeLead(all ...*node) {
+	eventually(n.t, n.name()+" leads", func() bool {
+		for _, other := range all {
+			if other != n && other.broker.Leads() {
+				_ = other.broker.StepDown(n.t.Context(), n.name()) // It is tried again.
+			}
+		}
+		return !slices.ContainsFunc(all, func(other *node) bool { return other.broker.Leader() != n.name() })
+	})
+}
+
+func (n *node) die() {
+	n.member.Stop()
+	n.stop()
+	n.mesh.Close()
+}
+
+// roaming connects to the first of the nodes that is up, now and later.
+func roaming(t *testing.T, id string, nodes ...*node) stango.Conn {
+	var addresses []string
+	for _, n := range nodes {
+		addresses = append(addresses, n.address)
+	}
+	nc, err := natsgo.Connect(strings.Join(addresses, ","), natsgo.DontRandomize(), natsgo.ReconnectWait(time.Millisecond))
+	check(t, err)
+	t.Cleanup(nc.Close)
+	c, err := stango.Connect(cluster, id, stango.NatsConn(nc), stango.ConnectWait(patience))
+	check(t, err)
+	return c
+}
+
+func TestAnyNodeServesAnyClient(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{DuplicateTimeout: patience})
+	publisher, c, durable := second.connect("publisher"), third.connect("me"), stango.DurableName("d")
+	_, err := leader.tryConnect("me")
+	expectError(t, err, "stan: clientID already registered")
+
+	r := third.subscribe(c, "foo", "", durable, stango.MaxInflight(2))
+	second.publish(publisher, "foo", 1, 3)
+	r.ack(r.expect("1", "2")[0])
+	r.ack(r.expect("3")...)
+	check(t, c.Close())
+
+	// The close came after the acks, and the durable goes with its client to another node.
+	r = second.subscribe(second.connect("me"), "foo", "", durable)
+	leader.publish(leader.connect("another"), "foo", 4, 4)
+	r.expect("2+1", "4")
+	check(t, r.Unsubscribe())
+}
+
+func TestFollowerRefusesAPublishOfNoClient(t *testing.T) {
+	_, second, third := startCluster(t, stan.Options{})
+	c := second.connectRaw(&pb.ConnectRequest{ClientID: "me", HeartbeatInbox: "hb", ConnID: []byte("first")})
+	nc := third.core()
+	publish := func(id, connID string) string {
+		body, err := (&pb.PubMsg{ClientID: id, ConnID: []byte(connID), Guid: "g", Subject: "foo"}).Marshal()
+		check(t, err)
+		answer, err := nc.Request(c.PubPrefix+".foo", body, patience)
+		check(t, err)
+		var ack pb.PubAck
+		check(t, ack.Unmarshal(answer.Data))
+		return ack.Error
+	}
+	const refused = "stan: invalid publish request"
+	if own, other, wild := publish("me", "first"), publish("you", "second"), publish("*", ""); own != "" || other != refused || wild != refused {
+		t.Errorf("the client got %q, and strangers %q and %q", own, other, wild)
+	}
+
+	// Nobody listens to its heartbeats, so it is replaced.
+	second.connectRaw(&pb.ConnectRequest{ClientID: "me", HeartbeatInbox: "hb", ConnID: []byte("second")})
+	if successor, replaced := publish("me", "second"), publish("me", "first"); successor != "" || replaced != refused {
+		t.Errorf("the successor got %q, and the replaced client %q", successor, replaced)
+	}
+}
+
+func TestQueueGroupSpansNodes(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{})
+	var readers []*reader
+	for _, n := range []*node{leader, second, third} {
+		readers = append(readers, n.subscribe(n.connect(n.name()), "foo", "q", stango.MaxInflight(1)))
+	}
+	second.publish(second.connect("publisher"), "foo", 1, 20)
+	var held []*stango.Msg
+	for _, r := range readers {
+		held = append(held, receive(t, r.messages))
+	}
+	// Only the member that acks has room.
+	for seq := 4; seq <= 20; seq++ {
+		readers[2].ack(held[2])
+		held[2] = readers[2].expect(strconv.Itoa(seq))[0]
+	}
+	readers[2].ack(held[2])
+	check(t, readers[1].Close())
+	readers[2].expect(strconv.FormatUint(held[1].Sequence, 10) + "+1")
+}
+
+// subscribeEveryWay leaves message 1 acked and 2 in flight on each kind of subscription.
+func subscribeEveryWay(f *fixture, c stango.Conn) (readers []*reader, unacked []*stango.Msg) {
+	durable := stango.DurableName("d")
+	readers = []*reader{f.subscribe(c, "foo", ""), f.subscribe(c, "foo", "", durable), f.subscribe(c, "foo", "q"), f.subscribe(c, "foo", "q", durable)}
+	f.publish(c, "foo", 1, 2)
+	for _, r := range readers {
+		messages := r.expect("1", "2")
+		r.ack(messages[0])
+		unacked = append(unacked, messages[1])
+	}
+	// A request comes after the acks before it, and the publish after the record of the deliveries.
+	check(f.t, f.subscribe(c, "other", "").Unsubscribe())
+	f.publish(c, "other", 1, 1)
+	return readers, unacked
+}
+
+func carryOn(f *fixture, c stango.Conn, readers []*reader, unacked []*stango.Msg) {
+	f.publish(c, "foo", 3, 3)
+	for i, r := range readers {
+		r.expect("3")
+		r.ack(unacked[i])
+		check(f.t, r.Close())
+	}
+	f.subscribe(c, "foo", "", stango.DurableName("d")).expect("3+1")
+	f.subscribe(c, "foo", "q", stango.DurableName("d")).expect("3+1")
+}
+
+func TestSubscriptionsOutliveAHandOverAndBack(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{DuplicateTimeout: patience})
+	c := leader.connect("me")
+	readers, unacked := subscribeEveryWay(leader.fixture, c)
+	second.takeLead(leader, second, third)
+	late := third.subscribe(third.connect("late"), "foo", "")
+	_, err := third.tryConnect("me")
+	expectError(t, err, "stan: clientID already registered")
+
+	leader.takeLead(leader, second, third)
+	carryOn(leader.fixture, c, readers, unacked)
+	late.expect("3")
+}
+
+func TestClientOutlivesTheLeaderThatItWasOn(t *testing.T) {
+	leader, second, _ := startCluster(t, stan.Options{})
+	c := roaming(t, "me", leader, second)
+	readers, unacked := subscribeEveryWay(second.fixture, c)
+	leader.die()
+	eventually(t, "the client has moved", func() bool { return c.NatsConn().ConnectedAddr() == second.address && second.broker.Refresh(nil) == nil })
+	carryOn(second.fixture, c, readers, unacked)
+}
+
+func TestPublishesAndAcksRideOutHandOvers(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{})
+	c := third.connect("me")
+	r := third.subscribe(c, "foo", "", stango.MaxInflight(50))
+	const total = 2000
+	acks := make(chan error, total)
+	go func() {
+		for n := 1; n <= total; n++ {
+			if _, err := c.PublishAsync("foo", []byte(strconv.Itoa(n)), func(_ string, err error) { acks <- err }); err != nil {
+				acks <- err
+			}
+		}
+	}()
+	// With an ack wait of an hour, acks that were lost would fill the window for good.
+	turns := []*node{second, third, leader}
+	for next := uint64(1); next <= total; {
+		m := receive(t, r.messages)
+		if m.Sequence > next || string(m.Data) != strconv.FormatUint(m.Sequence, 10) {
+			t.Fatalf("got %v while waiting for %d", m, next)
+		}
+		if r.ack(m); m.Sequence == next {
+			if next++; next%300 == 0 {
+				turns[next/300%3].takeLead(turns...)
+			}
+		}
+	}
+	for range total {
+		check(t, receive(t, acks))
+	}
+}
+
+func TestWithoutAMajorityRequestsFailAndNobodyIsDropped(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 50 * time.Millisecond, HeartbeatTimeout: patience, MaxMissedHeartbeats: 1})
+	near, far := leader.connect("near"), roaming(t, "far", second)
+	r := leader.subscribe(far, "foo", "")
+	leader.publish(near, "foo", 1, 1)
+	r.expect("1")
+
+	// From here on the far client misses its heartbeats, as the leader sees it.
+	third.member.Stop()
+	second.member.Stop()
+	if err := near.Publish("foo", []byte("2")); err == nil || !strings.HasPrefix(err.Error(), "stan: ") {
+		t.Errorf("a publish got %v", err)
+	}
+	_, err := leader.tryConnect("new")
+	expectError(t, err, "stan: the cluster has no leader within reach; try again")
+	if groups := leader.broker.Topic("_STAN_foo").State().Groups; groups != 1 {
+		t.Errorf("%d groups are left", groups)
+	}
+}
