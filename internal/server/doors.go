@@ -48,7 +48,7 @@ func (s *Server) openDoors(c *config.Config, version string) error {
 }
 
 func (s *Server) openNATS(c *config.Config) error {
-	options, stanOptions := c.NATS.WithIdentity(), c.STAN
+	options, stanOptions := s.natsIdentity(c.NATS), c.STAN
 	options.Router, options.Logger = router.New(), door.ThrottleLog(s.doorLogger(config.NATS))
 	gatherer := reply.New(s.broker, options.Router)
 
@@ -78,8 +78,9 @@ func (s *Server) openNATS(c *config.Config) error {
 		}
 		streaming.Close()
 	}
+	options.Mesh = s.openMesh(&options)
 	s.nats = nats.New(options)
-	s.late = append(s.late, part{EndpointNATS, s.nats.Shutdown})
+	s.late = append(s.late, part{EndpointNATS, s.stopNATS})
 	s.serve(EndpointNATS, s.nats.Serve)
 	s.serve(EndpointWebSocket, s.nats.ServeWebSocket)
 	return nil
