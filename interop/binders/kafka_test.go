@@ -109,6 +109,7 @@ func TestKafka(t *testing.T) {
 	k := startKafka(t)
 	runTogether(t, map[string]func(*testing.T){
 		"TLSAndCredentials":      func(t *testing.T) { kafkaTLSAndCredentials(t, k) },
+		"Sidecar":                func(t *testing.T) { sidecarParksAndReplays(t, k.with("initialOffset", "")) },
 		"NewGroupStartsAtTheEnd": func(t *testing.T) { kafkaNewGroupStartsAtTheEnd(t, k.with("initialOffset", "").corner(t)) },
 		"BadPublishIsRefused": func(t *testing.T) {
 			kafkaBadPublishIsRefused(t, k.with("maxMessageBytes", "2048", "compression", "zstd").corner(t))

@@ -37,6 +37,7 @@ func TestRedis(t *testing.T) {
 	b := redisBroker(t)
 	runTogether(t, map[string]func(*testing.T){
 		"TLSAndCredentials":       redisTLSAndCredentials,
+		"Sidecar":                 func(t *testing.T) { sidecarParksAndReplays(t, b) },
 		"Cluster":                 redisCluster,
 		"Sentinel":                redisSentinel,
 		"DeletedGroupIsMadeAgain": func(t *testing.T) { redisDeletedGroupIsMadeAgain(t, b.corner(t)) },
