@@ -18,11 +18,14 @@ import (
 const (
 	dialTimeout    = 5 * time.Second
 	answerTimeout  = 30 * time.Second
-	maxAnswerBytes = 64 << 10
+	maxAnswerBytes = 64 << 20 // for the list of topics
 )
 
 // ErrUnreachable means that no connection was made, so nothing was sent.
 var ErrUnreachable = errors.New("no server answers")
+
+// ErrNoAnswer means that a request may have been sent, and nothing came back.
+var ErrNoAnswer = errors.New("no HTTP answer")
 
 // A Client calls one server's admin API.
 type Client struct {
@@ -55,14 +58,14 @@ func NewClient(address string) (*Client, error) {
 // Publish stores a message, and returns once it is synced. Each header is
 // written as "Name: value".
 func (c *Client) Publish(ctx context.Context, topic string, headers []string, body []byte) (Position, error) {
-	answer, err := c.call(ctx, http.MethodPost, url.Values{"topic": {topic}, "header": headers}, body)
+	answer, err := c.call(ctx, http.MethodPost, messagesPath, url.Values{"topic": {topic}, "header": headers}, body)
 	if err != nil {
 		return Position{}, err
 	}
 	defer answer.Body.Close()
 	var stored Position
 	if err := decodeAnswer(answer, &stored); err != nil || stored.Sequence == 0 {
-		return Position{}, c.foreign(answer)
+		return Position{}, c.foreign(answer.Status)
 	}
 	return stored, nil
 }
@@ -79,14 +82,14 @@ type Feed struct {
 // Follow opens a feed from the topic's first message or, if onlyNew, from the
 // first one stored after Follow returns. The feed ends with ctx.
 func (c *Client) Follow(ctx context.Context, topic string, onlyNew bool) (*Feed, error) {
-	answer, err := c.call(ctx, http.MethodGet, url.Values{"topic": {topic}, "new": {strconv.FormatBool(onlyNew)}}, nil)
+	answer, err := c.call(ctx, http.MethodGet, messagesPath, url.Values{"topic": {topic}, "new": {strconv.FormatBool(onlyNew)}}, nil)
 	if err != nil {
 		return nil, err
 	}
 	exists, err := strconv.ParseBool(answer.Header.Get(topicExistsHeader))
 	if err != nil {
 		answer.Body.Close()
-		return nil, c.foreign(answer)
+		return nil, c.foreign(answer.Status)
 	}
 	return &Feed{TopicExists: exists, body: answer.Body, decoder: json.NewDecoder(answer.Body)}, nil
 }
@@ -109,9 +112,22 @@ func (f *Feed) Next() (*Message, error) {
 // Close ends the feed.
 func (f *Feed) Close() error { return f.body.Close() }
 
+// ask makes a request without a body, and decodes the answer.
+func (c *Client) ask(ctx context.Context, method, path string, query url.Values, into any) error {
+	answer, err := c.call(ctx, method, path, query, nil)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	if decodeAnswer(answer, into) != nil {
+		return c.foreign(answer.Status)
+	}
+	return nil
+}
+
 // call returns an answer of 200, or else an error.
-func (c *Client) call(ctx context.Context, method string, query url.Values, body []byte) (*http.Response, error) {
-	target := c.base.JoinPath(messagesPath)
+func (c *Client) call(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Response, error) {
+	target := c.base.JoinPath(path)
 	target.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
@@ -127,7 +143,7 @@ func (c *Client) call(ctx context.Context, method string, query url.Values, body
 	defer answer.Body.Close()
 	var refusal failure
 	if err := decodeAnswer(answer, &refusal); err != nil || refusal.Error == "" {
-		return nil, c.foreign(answer)
+		return nil, c.foreign(answer.Status)
 	}
 	return nil, errors.New(refusal.Error)
 }
@@ -138,14 +154,17 @@ func (c *Client) explain(method string, err error) error {
 		return fmt.Errorf("%w at %s (%w)", ErrUnreachable, c.base.Host, op.Err)
 	}
 	outcome := ""
-	if method == http.MethodPost {
+	switch method {
+	case http.MethodPost:
 		outcome = " If so, the message may or may not have been stored."
+	case http.MethodPut, http.MethodDelete:
+		outcome = " If so, the change may or may not have been made."
 	}
-	return fmt.Errorf("no HTTP answer from %s. Is that Tribus's admin port?%s (%w)", c.base.Host, outcome, err)
+	return fmt.Errorf("%w from %s. Is that Tribus's admin port?%s (%w)", ErrNoAnswer, c.base.Host, outcome, err)
 }
 
-func (c *Client) foreign(answer *http.Response) error {
-	return fmt.Errorf("%s answered %q, which is not what Tribus's admin port would say", c.base.Host, answer.Status)
+func (c *Client) foreign(status string) error {
+	return fmt.Errorf("%s answered %q, which is not what Tribus's admin port would say", c.base.Host, status)
 }
 
 func decodeAnswer(answer *http.Response, into any) error {

@@ -40,6 +40,8 @@ func (s *Server) follow(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
+	// Without a majority, what this node has is still worth showing.
+	_ = s.opts.Broker.Refresh(nil)
 	f := newFollower(s.opts.Broker, name, onlyNew)
 	topic, _ := f.resolve()
 	w.Header().Set("Content-Type", "application/x-ndjson")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/cluster"
 	"example.com/tribus/internal/message"
 )
 
@@ -85,9 +86,11 @@ func statusOf(err error) int {
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, broker.ErrDiskFull):
 		return http.StatusInsufficientStorage
-	case errors.Is(err, broker.ErrClosed):
+	case errors.Is(err, broker.ErrClosed), errors.Is(err, broker.ErrUnavailable):
 		return http.StatusServiceUnavailable
+	case errors.Is(err, cluster.ErrNoSuchNode):
+		return http.StatusNotFound
 	default:
-		return http.StatusConflict // The topic's limits or state.
+		return http.StatusConflict // The topic's limits, or the state of the topic or cluster.
 	}
 }

@@ -120,6 +120,12 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /api/status", s.status)
 	mux.HandleFunc("POST "+messagesPath, s.publish)
 	mux.HandleFunc("GET "+messagesPath, s.follow)
+	mux.HandleFunc("GET "+topicsPath, s.topics)
+	mux.Handle("GET "+clusterPath, s.clusterHandler(nil))
+	mux.Handle("PUT "+nodesPath+"{node}", s.clusterHandler(addNode))
+	mux.Handle("DELETE "+nodesPath+"{node}", s.clusterHandler(removeNode))
+	mux.Handle("PUT "+nodesPath+"{node}"+drainPath, s.clusterHandler(drainNode))
+	mux.Handle("DELETE "+nodesPath+"{node}"+drainPath, s.clusterHandler(drainNode))
 	for path, handler := range s.opts.Upgrades {
 		mux.Handle("GET "+path, handler)
 	}

@@ -12,7 +12,11 @@ import (
 
 func printAddresses(w io.Writer, settings *config.Config, s *server.Server) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Tribus %s is ready.\n", version())
+	if node := settings.Cluster.Node; node != "" {
+		fmt.Fprintf(table, "Tribus %s is running as node %s. \"tribus cluster status\" shows whether the cluster is ready.\n", version(), node)
+	} else {
+		fmt.Fprintf(table, "Tribus %s is ready.\n", version())
+	}
 	for _, e := range s.Endpoints() {
 		if e.WhyClosed != "" {
 			fmt.Fprintf(table, "  %s\tCLOSED: %s\n", e.Title, e.WhyClosed)

@@ -34,7 +34,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	root.SetVersionTemplate(versionLine())
 	sidecar := sidecarCommand()
-	root.AddCommand(serveCommand(), sidecar, nameServerCommand(), runCommand(), pubCommand(), subCommand(), bridgeCommand(), versionCommand())
+	root.AddCommand(serveCommand(), sidecar, nameServerCommand(), runCommand(), pubCommand(), subCommand(), clusterCommand(), bridgeCommand(), versionCommand())
 	root.SetArgs(sidecarArgs(args[0], args[1:], sidecar.Flags()))
 	root.SetIn(stdin)
 	root.SetOut(stdout)

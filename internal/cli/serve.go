@@ -20,6 +20,7 @@ import (
 func serveCommand() *cobra.Command {
 	settings := config.Default()
 	settings.App.ReadEnv(os.Getenv)
+	settings.Cluster.ReadEnv(os.Getenv)
 	flags := settings.Flags()
 
 	command := &cobra.Command{
@@ -33,6 +34,7 @@ the --config file and the Dapr resources again.`,
 		Example: `  tribus serve
   tribus serve --data ./data --doors nats,admin --nats-port 4333
   tribus serve --app-id shop --app-port 3000 --resources-path ./components
+  tribus serve --node a --peers a=10.0.0.1,b=10.0.0.2,c=10.0.0.3 --cluster-secret-file secret
   tribus serve --config tribus.yaml`,
 		Args: operands(0, 0),
 	}
@@ -46,7 +48,7 @@ the --config file and the Dapr resources again.`,
 				return err
 			}
 		}
-		return serve(settings, flags, *file, command.OutOrStdout(), command.ErrOrStderr())
+		return serve(settings.Effective(), flags, *file, command.OutOrStdout(), command.ErrOrStderr())
 	}
 	return command
 }

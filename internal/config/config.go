@@ -23,6 +23,9 @@ const (
 	Admin    Door = "admin"
 )
 
+// Nodes stands for the listener for other nodes. It is no door that --doors can name.
+const Nodes Door = "cluster"
+
 var allDoors = []Door{NATS, RocketMQ, Dapr, Admin}
 
 // DefaultAdminPort is where clients of the admin API look unless told otherwise.
@@ -49,6 +52,11 @@ type Config struct {
 	DaprGRPCPort     Port
 	AdminPort        Port
 
+	// PortOffset is added to each of those ports that is not Chosen.
+	PortOffset int
+
+	Cluster Cluster
+
 	// NATSWebSocketPort is opened only if it is Chosen.
 	NATSWebSocketPort Port
 	// NATS holds that door's settings. The server adds what connects it.
@@ -70,6 +78,8 @@ type Config struct {
 	Profiling bool
 	// OnDemand marks a broker that a sidecar started, and that ends with the last one.
 	OnDemand bool
+
+	dataChosen bool
 }
 
 // An Override replaces Host and Insecure for one door.
@@ -113,7 +123,9 @@ func Default() *Config {
 }
 
 // Opens reports whether door is among those to open.
-func (c *Config) Opens(door Door) bool { return slices.Contains(c.Doors, door) }
+func (c *Config) Opens(door Door) bool {
+	return slices.Contains(c.Doors, door) || door == Nodes && c.Cluster.Node != ""
+}
 
 // Validate refuses settings that contradict each other or cannot be obeyed.
 func (c *Config) Validate() error {
@@ -125,7 +137,7 @@ func (c *Config) Validate() error {
 	case c.Profiling && !c.Opens(Admin):
 		return errors.New("--profiling needs the admin door, which --doors leaves out")
 	}
-	return cmp.Or(c.validateNATS(), c.JetStream.validate(), c.STAN.Validate(), c.validateRocketMQ(), c.validateApp())
+	return cmp.Or(c.validatePortOffset(), c.Cluster.validate(), c.validateNATS(), c.JetStream.validate(), c.STAN.Validate(), c.validateRocketMQ(), c.validateApp())
 }
 
 func (c *Config) validateApp() error {

@@ -92,7 +92,7 @@ func set(flag *pflag.Flag, value *yaml.Node, dir string) error {
 		}
 		return nil
 	}
-	if _, isPath := flag.Value.(*pathValue); isPath && text != "" {
+	if flag.Value.Type() == pathType && text != "" {
 		if text, err = Locate(text, dir); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	flags.SortFlags = false
 
-	flags.Var((*pathValue)(&c.DataDir), "data", "`folder` that holds the messages")
+	flags.Var(dataValue{c}, "data", "`folder` that holds the messages")
 	flags.Var((*doorsValue)(&c.Doors), "doors", "doors to open, as a comma-separated `list`")
 	flags.StringVar(&c.Host, "host", c.Host, "`address` to listen on")
 	flags.BoolVar(&c.Insecure, "insecure", c.Insecure, "allow listening off loopback without credentials")
@@ -28,6 +28,9 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.Var(&c.DaprHTTPPort, "dapr-http-port", "port for the Dapr HTTP API")
 	flags.Var(&c.DaprGRPCPort, "dapr-grpc-port", "port for the Dapr gRPC API")
 	flags.Var(&c.AdminPort, "admin-port", "port for the admin API and /healthz")
+	flags.IntVar(&c.PortOffset, "port-offset", c.PortOffset, "`number` to add to each default port above, to run several servers on one address")
+
+	c.Cluster.addFlags(flags)
 
 	flags.BoolVar(&c.AllowReplicas, "allow-replicas", c.AllowReplicas, "for development: accept num_replicas above 1, but keep one copy")
 
@@ -92,7 +95,9 @@ func (o optionalValue[T]) String() string {
 
 func (o optionalValue[T]) Type() string { return o.kind }
 
-// A pathValue is a string that a configuration file reads relative to itself.
+// pathType marks a flag that a configuration file reads relative to itself.
+const pathType = "path"
+
 type pathValue string
 
 func (p *pathValue) Set(text string) error {
@@ -101,7 +106,7 @@ func (p *pathValue) Set(text string) error {
 }
 
 func (p *pathValue) String() string { return string(*p) }
-func (*pathValue) Type() string     { return "path" }
+func (*pathValue) Type() string     { return pathType }
 
 type doorsValue []Door
 

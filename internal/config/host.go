@@ -28,6 +28,13 @@ func (c *Config) ResolveHosts() (map[Door]netip.Addr, error) {
 		}
 		hosts[door] = addr
 	}
+	if c.Opens(Nodes) {
+		addr, err := c.Cluster.listenHost(c.Host)
+		if err != nil {
+			return nil, err
+		}
+		hosts[Nodes] = addr
+	}
 	return hosts, nil
 }
 

@@ -25,6 +25,8 @@ func (c *Config) addNATSFlags(flags *pflag.FlagSet) {
 
 	flags.StringVar(&o.ServerName, "nats-server-name", o.ServerName, "`name` that NATS clients and monitoring see (default: a random id)")
 	flags.Var(advertiseValue{o}, "nats-client-advertise", "`host[:port]` to tell NATS clients they have reached")
+	flags.StringVar(&o.ClusterName, "nats-cluster-name", o.ClusterName, "`name` of the cluster that NATS clients and monitoring see (default: tribus)")
+	flags.BoolVar(&o.NoAdvertise, "nats-no-advertise", o.NoAdvertise, "do not tell NATS clients the addresses of the nodes")
 	flags.BoolVar(&o.NoHeaders, "nats-no-header-support", o.NoHeaders, "offer NATS clients no message headers, which JetStream clients need")
 	flags.Var((*sizeValue)(&o.MaxPayloadBytes), "nats-max-payload", "largest NATS message, headers included")
 	flags.Var((*sizeValue)(&o.MaxPendingBytes), "nats-max-pending", "most output that a NATS client may leave unread")
@@ -63,6 +65,8 @@ func (c *Config) validateNATS() error {
 		return errors.New("--nats-lame-duck-grace-period must be less than --nats-lame-duck-duration, which includes it")
 	case strings.ContainsFunc(o.ServerName, isBlankOrControl):
 		return errors.New("--nats-server-name cannot hold a space or a control character")
+	case strings.ContainsFunc(o.ClusterName, isBlankOrControl):
+		return errors.New("--nats-cluster-name cannot hold a space or a control character")
 	case c.NATSWebSocketPort.Chosen && !c.Opens(NATS):
 		return errors.New("--nats-websocket-port needs the nats door, which --doors leaves out")
 	case !c.NATSWebSocketPort.Chosen && (len(o.WebSocket.Origins) > 0 || o.WebSocket.Compression):

@@ -17,6 +17,7 @@ func Reread(running *pflag.FlagSet, path string) (next *Config, changed []*pflag
 		return nil, nil, fmt.Errorf("%s is not a regular file, so it cannot be read again", path)
 	}
 	next = Default()
+	next.Cluster.ReadEnv(os.Getenv)
 	flags := next.Flags()
 	running.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 
 	"example.com/tribus/internal/admin"
 	"example.com/tribus/internal/config"
@@ -108,11 +109,15 @@ func (s *Server) openAdmin(version string, profiling bool) {
 
 // serve hands an endpoint's listener, if it has one, to a door.
 func (s *Server) serve(name string, serve func(net.Listener) error) {
+	s.serveIn(&s.serving, name, serve)
+}
+
+func (s *Server) serveIn(group *sync.WaitGroup, name string, serve func(net.Listener) error) {
 	e := s.endpoints.named(name)
 	if e == nil || e.listener == nil {
 		return
 	}
-	s.serving.Go(func() {
+	group.Go(func() {
 		if err := serve(e.listener); err != nil {
 			s.fail(fmt.Errorf("the %s listener failed: %w", e.Title, err))
 		}

@@ -21,6 +21,7 @@ const (
 	EndpointDaprHTTP     = "dapr-http"
 	EndpointDaprGRPC     = "dapr-grpc"
 	EndpointAdmin        = "admin"
+	EndpointCluster      = "cluster"
 )
 
 // freePairAttempts bounds the search for a free port with a free VIP port.
@@ -68,6 +69,7 @@ func planEndpoints(c *config.Config, listen listenFunc) endpoints {
 		{Name: EndpointDaprHTTP, Title: "Dapr HTTP", door: config.Dapr, portFlag: "--dapr-http-port", port: daprPort(c.DaprHTTPPort)},
 		{Name: EndpointDaprGRPC, Title: "Dapr gRPC", door: config.Dapr, portFlag: "--dapr-grpc-port", port: daprPort(c.DaprGRPCPort)},
 		{Name: EndpointAdmin, Title: "Admin HTTP", door: config.Admin, portFlag: "--admin-port", port: c.AdminPort},
+		{Name: EndpointCluster, Title: "Other nodes", door: config.Nodes, portFlag: "--cluster-port", port: c.Cluster.ListenPort()},
 	}) {
 		if c.Opens(e.door) && (e.Name != EndpointWebSocket || e.port.Chosen) {
 			e.listen = listen
@@ -127,6 +129,8 @@ func (all endpoints) bindNumbered(hosts map[config.Door]netip.Addr) error {
 
 		switch err := e.open(address); {
 		case err == nil:
+		case !isTaken(err) && e.door == config.Nodes:
+			return fmt.Errorf("%w: if this node's address in --peers is translated, say where to listen with --cluster-host and --cluster-port", err)
 		case !isTaken(err):
 			return fmt.Errorf("%s (%s): %w", e.Title, e.portFlag, err)
 		case e.port.Chosen || !address.Addr().IsLoopback():

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/cluster/peer"
 	"example.com/tribus/internal/config"
 	"example.com/tribus/internal/door/nats"
 	"example.com/tribus/internal/door/nats/jetstream"
@@ -22,8 +23,8 @@ import (
 	"example.com/tribus/internal/store/disk"
 )
 
-// stageTimeout bounds each of the two stages of a shutdown. Together they fit
-// in the 30 seconds that Kubernetes allows by default.
+// stageTimeout bounds each of the two stages of a shutdown. With the hand-over
+// they fit in the 30 seconds that Kubernetes allows by default.
 const stageTimeout = 10 * time.Second
 
 var (
@@ -45,6 +46,7 @@ type Options struct {
 type Server struct {
 	logger    *slog.Logger
 	broker    *broker.Broker
+	network   *peer.Network // nil on a single node
 	endpoints endpoints
 	nats      *nats.Server       // nil if that door is closed
 	jetStream *jetstream.Service // likewise
@@ -77,6 +79,7 @@ func Start(c *config.Config, opts Options) (*Server, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
+	c = c.Effective()
 	if err := sidecar.Check(c.App); err != nil {
 		return nil, err
 	}
@@ -86,16 +89,27 @@ func Start(c *config.Config, opts Options) (*Server, error) {
 	}
 	s := &Server{logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), stopped: make(chan struct{}), sidecars: newAttendance()}
 
+	nodes, err := clusterOptions(c.Cluster, s.logger)
+	if err != nil {
+		return nil, err
+	}
+	if nodes != nil {
+		s.network = nodes.Network
+	}
+
 	// The folder comes before the ports. When a server is started twice, its lock
 	// explains more than six taken ports would.
-	if s.broker, err = broker.Open(broker.Options{Dir: c.DataDir, FS: opts.FS, Logger: s.logger}); err != nil {
+	if s.broker, err = broker.Open(broker.Options{Dir: c.DataDir, FS: opts.FS, Logger: s.logger, Cluster: nodes}); err != nil {
+		s.closeNetwork()
 		return nil, err
 	}
 	if s.endpoints, err = listen(c, hosts, opts.Listen); err != nil {
+		defer s.closeNetwork()
 		return nil, errors.Join(err, s.broker.Close())
 	}
 	s.failure, s.fail = context.WithCancelCause(context.Background())
 	s.watched.Go(s.watchBroker)
+	s.serveNodes()
 	if err := s.openDoors(c, opts.Version); err != nil {
 		return nil, errors.Join(err, s.Shutdown(context.Background()))
 	}
@@ -119,6 +133,9 @@ func (s *Server) Health() error {
 	}
 	if why := s.leaving.Load(); why != nil {
 		return *why
+	}
+	if node := s.broker.Cluster(); node != nil {
+		return node.Ready()
 	}
 	return nil
 }
@@ -173,16 +190,18 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.shutdown.Do(func() {
 		s.leaving.Store(&errShuttingDown)
 		s.logger.Info("shutting down")
+		s.handOver(ctx)
 		s.stopTogether(ctx, s.early)
 		s.stopTogether(ctx, s.late)
 		s.serving.Wait()
 		for _, e := range s.endpoints {
-			if e.listener != nil {
+			if e.listener != nil && e.door != config.Nodes {
 				e.listener.Close() // In case no door got to serve it.
 			}
 		}
 
 		closeErr := s.broker.Close()
+		s.closeNetwork()
 		close(s.stopped)
 		s.watched.Wait()
 		s.shutdownErr = cmp.Or(s.cause(), closeErr)
