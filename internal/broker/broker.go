@@ -137,13 +137,15 @@ func recoverStores(o Options) (*Broker, error) {
 	if b.index, err = index.Open(o.FS, filepath.Join(o.Dir, indexFolder), o.Logger); err != nil {
 		return nil, err
 	}
-	b.segments = segment.NewStore(segment.Options{FS: o.FS, Dir: b.topicsDir(), SegmentBytes: o.SegmentBytes, Logger: o.Logger})
 	for number := range b.shards {
 		b.shards[number] = newShard(b, shardNumber(number))
 	}
+	segments := segment.Options{FS: o.FS, Dir: b.topicsDir(), SegmentBytes: o.SegmentBytes, Logger: o.Logger}
 	if o.Cluster != nil {
 		b.replication = newReplication(b)
+		segments.Damaged = b.replication.damaged
 	}
+	b.segments = segment.NewStore(segments)
 	b.pipeline.init(b)
 	b.checkpoints.init(b)
 	b.scheduler.init(b)

@@ -10,6 +10,7 @@ import (
 	"example.com/tribus/internal/store/journal"
 	"example.com/tribus/internal/store/segment"
 	"example.com/tribus/internal/store/varint"
+	"example.com/tribus/internal/turn"
 )
 
 const (
@@ -29,7 +30,7 @@ type checkpointer struct {
 	finished chan struct{}
 	running  sync.WaitGroup
 	// turn is held by whoever commits to the index.
-	turn chan struct{}
+	turn turn.Lock
 
 	// uncovered is how much has been applied that no finished checkpoint covers.
 	uncovered atomic.Int64
@@ -57,7 +58,6 @@ func (noRows) Delete([]byte)   {}
 
 func (c *checkpointer) init(b *Broker) {
 	c.broker, c.wanted, c.finished = b, make(chan struct{}, 1), make(chan struct{}, 1)
-	c.turn = make(chan struct{}, 1)
 	c.timer = stoppedTimer(c.request)
 }
 
@@ -141,14 +141,10 @@ type checkpoint struct {
 	bytes    int64
 }
 
-func (c *checkpointer) takeTurn() (done func()) {
-	c.turn <- struct{}{}
-	return func() { <-c.turn }
-}
-
 // take makes one checkpoint. An error means that the broker must fail.
 func (c *checkpointer) take() error {
-	defer c.takeTurn()()
+	c.turn.Lock()
+	defer c.turn.Unlock()
 	return c.takeInTurn()
 }
 

@@ -15,7 +15,7 @@ import (
 func dump(b *Broker, s *shard) string {
 	var out strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
-	line("issued %d", s.issued)
+	line("issued %d, spent %v, members %s", s.issued, s.spent, s.members)
 	if s.number == metaShard {
 		for _, id := range slices.Sorted(maps.Keys(b.catalog.claims)) {
 			line("claim %d %v", id, b.catalog.claims[id])

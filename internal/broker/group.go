@@ -1,10 +1,10 @@
 package broker
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"example.com/tribus/internal/store/segment"
+	"example.com/tribus/internal/turn"
 )
 
 // Group shares a topic's messages among whoever calls Take, and hands each out again until it is
@@ -30,7 +30,7 @@ type Group struct {
 	naksInFlight atomic.Int32
 
 	// taking lets one Take run at a time, and guards cursor. It is taken before the shard's mutex.
-	taking sync.Mutex
+	taking turn.Lock
 	cursor segment.Cursor
 
 	// The shard's mutex guards the rest.

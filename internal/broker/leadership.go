@@ -24,6 +24,9 @@ func (b *Broker) Leads() bool { return b.shards[homeShard].leads() }
 // Leader names the node that Leads. It is empty if there is none, and on a single node.
 func (b *Broker) Leader() string { return b.shards[homeShard].leaderName() }
 
+// Term rises with each election of the node that Leads. It never changes on a single node.
+func (b *Broker) Term() uint64 { return b.shards[homeShard].appliedTerm.Load() }
+
 // StepDown makes another node the one that Leads: the one named or, if to is empty, any.
 func (b *Broker) StepDown(ctx context.Context, to string) error {
 	return b.stepDown(ctx, b.shards[homeShard], to)

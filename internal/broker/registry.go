@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"example.com/tribus/internal/turn"
 )
 
 // registry finds topics by name and by subject, for doors. Apply keeps it up to date.
@@ -15,7 +17,7 @@ type registry struct {
 	capturing map[string]*Topic
 
 	// naming keeps the two steps of a change to one name from crossing those of another.
-	naming [64]sync.Mutex
+	naming [64]turn.Lock
 }
 
 func (r *registry) lockName(name string) (unlock func()) {

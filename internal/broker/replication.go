@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/tribus/internal/cluster"
-	"example.com/tribus/internal/store/journal"
 )
 
 // replication takes the place of the pipeline's first stage in a cluster: a batch's records go through
@@ -65,7 +64,7 @@ func (b *Broker) positions() (positions []cluster.Position) {
 }
 
 func (s *shard) position() cluster.Position {
-	return cluster.Position{Shard: cluster.Shard(s.number), Index: uint64(s.applied), Term: uint64(s.appliedTerm), Members: s.members}
+	return cluster.Position{Shard: cluster.Shard(s.number), Index: uint64(s.applied), Term: s.appliedTerm.Load(), Members: s.members}
 }
 
 func (r *replication) submit(b *Batch, lazy bool) {
@@ -158,7 +157,7 @@ func (r *replication) applyEntries(entries []cluster.Entry) error {
 			b.fail(err)
 			return err
 		}
-		if s.appliedTerm = journal.Term(e.Term); e.Members != nil {
+		if s.appliedTerm.Store(e.Term); e.Members != nil {
 			s.members = e.Members
 		}
 		const recordBytes = 64
@@ -202,6 +201,14 @@ func (r *replication) finishBatches() {
 // Persist implements cluster.Machine.
 func (r *replication) Persist(write func() error) error {
 	return r.broker.persist("append to the journal", write, isJournalFailure)
+}
+
+// damaged stops a node that has met damage, so that it gets a new copy at its next start. If the cluster
+// could not do without it now, it goes on serving what is whole.
+func (r *replication) damaged(err error) {
+	if r.node != nil && r.node.Dispensable() {
+		r.broker.fail(err)
+	}
 }
 
 // Fail implements cluster.Machine.

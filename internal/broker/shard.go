@@ -35,9 +35,9 @@ type shard struct {
 	// leadingTerm is zero unless this node leads. It and leader change only with mu held.
 	leadingTerm atomic.Uint64
 	leader      atomic.Pointer[string]
-	// appliedTerm and members belong to whoever is applying the shard.
-	appliedTerm journal.Term
-	members     []byte
+	appliedTerm atomic.Uint64
+	// members belongs to whoever is applying the shard.
+	members []byte
 
 	mu      sync.Mutex // guards the fields below, and the shard's topics and groups
 	applied journal.Index
@@ -58,7 +58,7 @@ func newShard(b *Broker, number shardNumber) *shard {
 	s := &shard{number: number, handleBase: handleBase(number), topics: map[topicID]*Topic{}, blocks: map[blockNumber]blockOwner{}}
 	s.keys = keyed.NewSpace(b.index, &s.mu)
 	s.timers.init(b.index, number)
-	if s.appliedTerm = soleTerm; b.options.Cluster == nil {
+	if s.appliedTerm.Store(uint64(soleTerm)); b.options.Cluster == nil {
 		s.leadingTerm.Store(uint64(soleTerm))
 	}
 	return s
@@ -67,13 +67,15 @@ func newShard(b *Broker, number shardNumber) *shard {
 func (s *shard) volatile() bool { return s.number == volatileShard }
 
 func (s *shard) appendProgress(dst []byte) []byte {
-	dst = varint.AppendBytes(varint.AppendAll(dst, uint64(s.applied), uint64(s.appliedTerm), s.issued), s.members)
+	dst = varint.AppendBytes(varint.AppendAll(dst, uint64(s.applied), s.appliedTerm.Load(), s.issued), s.members)
 	return s.spent.append(dst)
 }
 
 func (s *shard) restoreProgress(row []byte) error {
 	r := varint.NewReader(row)
-	s.applied, s.appliedTerm, s.issued = journal.Index(r.Uint()), journal.Term(r.Uint()), r.Uint()
+	s.applied = journal.Index(r.Uint())
+	s.appliedTerm.Store(r.Uint())
+	s.issued = r.Uint()
 	if members := r.Bytes(); len(members) > 0 {
 		s.members = slices.Clone(members)
 	}

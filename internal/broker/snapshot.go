@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 
 	"example.com/tribus/internal/cluster"
 	"example.com/tribus/internal/cluster/peer"
@@ -39,23 +38,16 @@ func (r *replication) SendSnapshot(number cluster.Shard, approve func() error, c
 	if err = sendRows(rows, conn); err == nil {
 		err = b.sendFiles(conn)
 	}
-	if isCorruption(err) && r.anotherHas(s) {
-		b.fail(err)
+	if isCorruption(err) {
+		r.damaged(err)
 	}
 	return err
 }
 
-// anotherHas reports whether a shard could go on without this node's copy.
-func (r *replication) anotherHas(s *shard) bool {
-	status := r.broker.replicas(s)
-	return slices.ContainsFunc(status.Replicas, func(other cluster.ReplicaStatus) bool {
-		return other.Name != r.node.Name() && other.Voter && other.Reachable && other.Lag < status.Applied/2
-	})
-}
-
 // pinCheckpoint pins a shard's logs, takes a checkpoint, and calls then before any other can begin.
 func (b *Broker) pinCheckpoint(s *shard, then func() error) (unpin func(), err error) {
-	defer b.checkpoints.takeTurn()()
+	b.checkpoints.turn.Lock()
+	defer b.checkpoints.turn.Unlock()
 	// Pins before the checkpoint stop compactions, and those after it cover the topics made meanwhile.
 	unpinEarly := b.segments.Pin(s.logIDs())
 	defer unpinEarly()

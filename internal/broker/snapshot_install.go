@@ -121,7 +121,8 @@ func (in *arrival) fetchFiles(conn io.ReadWriter) error {
 
 func (in *arrival) install() (cluster.Position, error) {
 	b, s, p := in.broker, in.shard, &in.broker.pipeline
-	defer b.checkpoints.takeTurn()()
+	b.checkpoints.turn.Lock()
+	defer b.checkpoints.turn.Unlock()
 	for _, im := range in.imports {
 		im.WriteRows(in.rows)
 	}

@@ -71,7 +71,8 @@ func (b *Batch) admit(t *Topic) error {
 	if !b.spaceMeasured {
 		b.space, b.spaceMeasured = b.broker.space.level(), true
 	}
-	if b.space == spaceAmple {
+	// A door's tables do not grow, and consumers may need to change them in order to free space.
+	if config := t.Config(); b.space == spaceAmple || config.Origin == Internal && config.MaxPerSubject == 1 {
 		return nil
 	}
 	if h := t.heldBack.Load(); h != nil {

@@ -28,6 +28,15 @@ type Delivery struct {
 //
 // On a node that does not lead the topic, the leader takes for it, and what visit declines is handed back.
 func (g *Group) Take(limit int, visit func(*Delivery) bool) (int, error) {
+	return g.take(limit, visit, true)
+}
+
+// TakeHere is Take for a caller that delivers only on the leader. Elsewhere it fails with ErrUnavailable.
+func (g *Group) TakeHere(limit int, visit func(*Delivery) bool) (int, error) {
+	return g.take(limit, visit, false)
+}
+
+func (g *Group) take(limit int, visit func(*Delivery) bool, anywhere bool) (int, error) {
 	g.taking.Lock()
 	defer g.taking.Unlock()
 	if limit <= 0 {
@@ -36,10 +45,13 @@ func (g *Group) Take(limit int, visit func(*Delivery) bool) (int, error) {
 	if g.naksInFlight.Load() > 0 {
 		g.topic.broker.Sync()
 	}
-	if !g.topic.Leads() {
+	switch {
+	case g.topic.Leads():
+		return g.takeAsLeader(limit, visit)
+	case anywhere:
 		return g.takeFromLeader(limit, visit)
 	}
-	return g.takeAsLeader(limit, visit)
+	return 0, ErrUnavailable
 }
 
 // takeAsLeader needs taking held. It hands out nothing more once the node has ceased to lead.

@@ -2,11 +2,11 @@ package broker
 
 import (
 	"hash/fnv"
-	"sync"
 	"sync/atomic"
 
 	"example.com/tribus/internal/store/keyed"
 	"example.com/tribus/internal/store/segment"
+	"example.com/tribus/internal/turn"
 )
 
 // Topic is a named log of messages, with the groups that consume it. Any goroutine may use it.
@@ -23,7 +23,7 @@ type Topic struct {
 	// heldBack is set while a group keeps a message past the topic's default limits.
 	heldBack atomic.Pointer[holdup]
 	// groupAdmin makes the check for a group's name and its creation one step.
-	groupAdmin sync.Mutex
+	groupAdmin turn.Lock
 
 	// The shard's mutex guards the rest.
 	topicState

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"go.etcd.io/raft/v3/raftpb"
+
+	"example.com/tribus/internal/turn"
 )
 
 // applier hands committed entries, changes of leader and answers to the machine, in rounds.
@@ -18,7 +20,7 @@ type applier struct {
 	nudged bool
 
 	// turn guards the rest, and is held while the machine applies.
-	turn     turn
+	turn     turn.Lock
 	stopping bool
 	round    Round
 	// reached is where the round in hand leaves the shards that it has entries for.
@@ -53,7 +55,8 @@ func (a *applier) run() {
 }
 
 func (a *applier) applyQueued(stopping bool) error {
-	defer a.turn.take()()
+	a.turn.Lock()
+	defer a.turn.Unlock()
 	n := a.node
 	n.mu.Lock()
 	tasks, nudged := a.queue, a.nudged

@@ -44,6 +44,23 @@ func SetAside(fsys disk.FS, dir string, o *Options, stores []string, damage erro
 	return aside, file.write(&identity{Name: id.Name, Disk: rand.Text(), Rejoining: true, admission: admission{Cluster: id.Cluster}})
 }
 
+// Dispensable reports whether each shard has a majority without this node, of voters that have its data.
+func (n *Node) Dispensable() bool {
+	for _, r := range n.replicas {
+		_, members := r.log.position()
+		others := 0
+		for _, id := range members.Voters {
+			if id != n.id.Load() && n.links.reaches(id) && n.links.appliedBy(id, r.shard) > 0 {
+				others++
+			}
+		}
+		if others <= len(members.Voters)/2 {
+			return false
+		}
+	}
+	return true
+}
+
 // MarkDamaged makes the next start set this node's data aside.
 func (n *Node) MarkDamaged() error {
 	if len(n.options.Peers) < 2 {

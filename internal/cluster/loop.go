@@ -57,13 +57,15 @@ func (n *Node) respond(tasks []task) {
 }
 
 func (l *loop) run() {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
+	ticks := l.node.options.Ticks
+	if ticks == nil {
+		ticks = time.Tick(tick)
+	}
 	for {
 		select {
 		case <-l.wake:
 			l.takeEvents()
-		case <-ticker.C:
+		case <-ticks:
 			// What has arrived comes first, so that a busy node does not take its leaders for dead.
 			l.takeEvents()
 			l.tick()

@@ -10,6 +10,7 @@ import (
 
 	"example.com/tribus/internal/cluster/peer"
 	"example.com/tribus/internal/store/journal"
+	"example.com/tribus/internal/turn"
 )
 
 // A Node is this process's part in a cluster. Any goroutine may use it.
@@ -39,7 +40,7 @@ type Node struct {
 	handingOver atomic.Bool
 
 	// identityTurn is held while the identity file is written.
-	identityTurn turn
+	identityTurn turn.Lock
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -62,12 +63,11 @@ type counters struct {
 func newNode(o Options, file identityFile, j *journal.Journal, m Machine, logger *slog.Logger) *Node {
 	n := &Node{
 		options: o, logger: logger, file: file, journal: j, machine: m, byShard: map[Shard]*replica{},
-		identityTurn: newTurn(),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.loop.node, n.loop.wake = n, make(chan struct{}, 1)
-	n.writer.node, n.writer.wake, n.writer.turn = n, make(chan struct{}, 1), newTurn()
-	n.applier.node, n.applier.wake, n.applier.turn = n, make(chan struct{}, 1), newTurn()
+	n.writer.node, n.writer.wake = n, make(chan struct{}, 1)
+	n.applier.node, n.applier.wake = n, make(chan struct{}, 1)
 	n.links.node = n
 	n.roster.Store(new(roster))
 	n.lazy = time.AfterFunc(time.Hour, func() { signal(n.loop.wake) })
@@ -111,7 +111,8 @@ func (n *Node) Start() {
 
 // openLogs brings the machine and the logs into line. No Raft group may be running.
 func (n *Node) openLogs(admitted admission) error {
-	defer n.applier.turn.take()()
+	n.applier.turn.Lock()
+	defer n.applier.turn.Unlock()
 	for _, r := range n.replicas {
 		if err := n.applier.found(r, admitted); err != nil {
 			return err
@@ -135,7 +136,8 @@ func (n *Node) becomeMember(admitted admission) {
 }
 
 func (n *Node) changeIdentity(change func(*identity)) error {
-	defer n.identityTurn.take()()
+	n.identityTurn.Lock()
+	defer n.identityTurn.Unlock()
 	id := n.currentIdentity()
 	change(&id)
 	if err := n.file.write(&id); err != nil {
@@ -222,16 +224,6 @@ func (n *Node) ClusterID() string { return n.currentIdentity().Cluster }
 
 // Network returns the node's connections to the others.
 func (n *Node) Network() *peer.Network { return n.options.Network }
-
-// A turn is a lock that may be held while the disk is awaited.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take() (done func()) {
-	t <- struct{}{}
-	return func() { <-t }
-}
 
 func signal(c chan struct{}) {
 	select {

@@ -21,6 +21,8 @@ type Options struct {
 	// LogBytes is how much of the shards' logs is kept in memory once applied. SpillBytes is how much
 	// more of each a leader keeps in a file for a follower that lags. Past that, it sends a snapshot.
 	LogBytes, SpillBytes int64
+	// Ticks, unless nil, replaces Raft's clock, so that a test can stop one node's.
+	Ticks <-chan time.Time
 }
 
 // MaxMembers bounds a cluster. Every node stores everything, so more would only slow it.

@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"example.com/tribus/internal/store/journal"
+	"example.com/tribus/internal/turn"
 )
 
 // sealDelay is how long the journal is idle before it gets the commit indexes, and a seal.
@@ -25,7 +26,7 @@ type writer struct {
 	node *Node
 	wake chan struct{}
 	// turn is held by whoever uses the journal. It guards records, and each replica's journaled.
-	turn    turn
+	turn    turn.Lock
 	records []journal.Record
 
 	mu          sync.Mutex
@@ -79,7 +80,8 @@ func (w *writer) run() {
 }
 
 func (w *writer) write(tasks []task) error {
-	defer w.turn.take()()
+	w.turn.Lock()
+	defer w.turn.Unlock()
 	voted := false
 	for _, t := range tasks {
 		r, m := t.replica, t.message
@@ -145,7 +147,8 @@ func (w *writer) flush() error {
 }
 
 func (w *writer) seal() error {
-	defer w.turn.take()()
+	w.turn.Lock()
+	defer w.turn.Unlock()
 	if err := w.flush(); err != nil {
 		return err
 	}
@@ -157,7 +160,8 @@ func (w *writer) seal() error {
 
 // settleLogs ends recovery. A log that starts afresh says so in the journal, ahead of its next entry.
 func (w *writer) settleLogs() error {
-	defer w.turn.take()()
+	w.turn.Lock()
+	defer w.turn.Unlock()
 	for _, r := range w.node.replicas {
 		r.log.mu.Lock()
 		if r.log.settle(); len(r.log.entries) == 0 {
@@ -184,7 +188,8 @@ func (n *Node) Pin(positions []Position) {
 // applied. It returns the oldest file that a recovery from that checkpoint will need.
 func (n *Node) Carry() (journal.FileNumber, error) {
 	w := &n.writer
-	defer w.turn.take()()
+	w.turn.Lock()
+	defer w.turn.Unlock()
 	for _, r := range n.replicas {
 		r.log.mu.Lock()
 		w.records, r.journaled = r.log.appendCarried(w.records, r.shard), r.log.hard

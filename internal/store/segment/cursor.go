@@ -49,8 +49,11 @@ func (c *Cursor) Peek() (*Record, error) {
 			return nil, nil
 		}
 		r, err := c.walk()
-		if err == nil || !c.w.log.isDropped(c.target) {
-			return r, err
+		if err == nil {
+			return r, nil
+		}
+		if !c.w.log.isDropped(c.target) {
+			return nil, c.w.log.store.report(err)
 		}
 		// The file went away under the reader, and its messages with it or to another.
 	}

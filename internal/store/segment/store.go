@@ -30,12 +30,15 @@ type Options struct {
 	// SegmentBytes is the length past which a segment is sealed.
 	SegmentBytes int64
 	Logger       *slog.Logger
+	// Damaged, unless nil, is told of damage that a reader meets. It must not use the store.
+	Damaged func(error)
 }
 
 // Store is the logs of one data directory, and the goroutines, descriptors and memory they share.
 type Store struct {
 	segmentBytes int64
 	logger       *slog.Logger
+	damaged      func(error)
 	files        *files
 	cache        *cache
 	janitor      *janitor
@@ -60,6 +63,7 @@ func NewStore(o Options) *Store {
 	s := &Store{
 		segmentBytes: o.SegmentBytes,
 		logger:       o.Logger,
+		damaged:      o.Damaged,
 		files:        newFiles(o.FS, o.Dir),
 		cache:        newCache(cacheBytes),
 		buffering:    map[*Log]struct{}{},
@@ -98,6 +102,13 @@ func (s *Store) WaitForRoom(cancel <-chan struct{}) {
 			return
 		}
 	}
+}
+
+func (s *Store) report(err error) error {
+	if s.damaged != nil && isDamage(err) {
+		s.damaged(err)
+	}
+	return err
 }
 
 func signal(c chan struct{}) {
