@@ -23,10 +23,17 @@ func (s *Server) openRocketMQ(c *config.Config) error {
 	}
 	s.late = append(s.late, part{EndpointRocketMQ, func(context.Context) error { m.Close(); return nil }})
 
-	kv, err := model.OpenTable[string](s.broker, "key")
+	kv, err := model.OpenTable[string](m, "key")
 	if err != nil {
 		return err
 	}
+	host := settings.AdvertiseHost
+	if host == "" && !address.Addr().IsUnspecified() {
+		host = address.Addr().String()
+	}
+	withdraw := m.Advertise(host, address.Port())
+	s.early = append(s.early, part{EndpointRocketMQ, func(context.Context) error { withdraw(); return nil }})
+
 	local := &nameserver.Local{Model: m, Port: address.Port(), AdvertiseHost: settings.AdvertiseHost}
 	names := nameserver.New(nameserver.Options{Local: local, KV: kv, Logger: logger})
 	// The broker's port is bound already, so a client that hears of it at once only waits to be accepted.

@@ -82,10 +82,21 @@ func errNotPopped(r receipt) error {
 	return model.Refuse(remoting.NoMessage, "the group %.255q has not popped offset %d of queue %d in %q", r.Group, r.Offset, r.Queue, r.Topic)
 }
 
-func (c *conn) addAck(batch *broker.Batch, r receipt) error {
-	l, err := c.server.leaseOf(r)
-	if l.group != nil {
-		batch.Ack(l.group, l.seq)
+// addAcks takes every receipt that is valid, and reports the first that is not.
+func (s *Server) addAcks(batch *broker.Batch, receipts ...receipt) error {
+	leases := make([]lease, len(receipts))
+	err := s.model.Confirm(func() (first error) {
+		for i, r := range receipts {
+			var err error
+			leases[i], err = s.leaseOf(r)
+			first = cmp.Or(first, err)
+		}
+		return first
+	})
+	for _, l := range leases {
+		if l.group != nil {
+			batch.Ack(l.group, l.seq)
+		}
 	}
 	return err
 }
@@ -95,10 +106,9 @@ func (c *conn) ack(cmd *remoting.Command) error {
 	if err != nil {
 		return err
 	}
-	return c.commits.add(cmd.Header, func(batch *broker.Batch) error { return c.addAck(batch, r) })
+	return c.commits.add(cmd.Header, func(batch *broker.Batch) error { return c.server.addAcks(batch, r) })
 }
 
-// batchAck takes every receipt that is valid, and reports the first that is not.
 func (c *conn) batchAck(cmd *remoting.Command) error {
 	var body struct {
 		Acks []struct {
@@ -123,12 +133,7 @@ func (c *conn) batchAck(cmd *remoting.Command) error {
 			}
 		}
 	}
-	return c.commits.add(cmd.Header, func(batch *broker.Batch) (err error) {
-		for _, r := range receipts {
-			err = cmp.Or(err, c.addAck(batch, r))
-		}
-		return err
-	})
+	return c.commits.add(cmd.Header, func(batch *broker.Batch) error { return c.server.addAcks(batch, receipts...) })
 }
 
 // changeInvisibleTime extends a lease, or sets the time of a retry.
@@ -142,12 +147,16 @@ func (c *conn) changeInvisibleTime(_ context.Context, cmd *remoting.Command) (an
 	if err != nil {
 		return answer, err
 	}
-	l, err := c.server.leaseOf(r)
+	var l lease
+	err = c.server.model.Confirm(func() (err error) {
+		l, err = c.server.leaseOf(r)
+		return err
+	})
 	if l.group == nil {
 		return answer, cmp.Or(err, model.Refuse(remoting.NoMessage, "the group has finished with the message"))
 	}
 	batch := c.server.model.Broker.NewBatch()
 	batch.Nak(l.group, l.seq, invisible)
 	err = batch.Commit()
-	return leaseAnswer(invisible), err
+	return leaseAnswer(l.group, []broker.Seq{l.seq}, invisible), err
 }

@@ -39,7 +39,7 @@ func (c *conn) assign(cmd *remoting.Command) error {
 // assignments returns nil if it is too early to tell, and the client then asks again. After an error it
 // would rebalance by itself for good.
 func (s *Server) assignments(r *assignmentRequest) ([]assignment, error) {
-	members := s.clientIDs(r.Group)
+	members, _ := s.clientIDs(r.Group) // Without them it is too early to tell.
 	if r.MessageModel == model.Broadcasting {
 		members = []string{r.ClientID}
 	}

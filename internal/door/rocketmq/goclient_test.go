@@ -245,8 +245,26 @@ func TestGoClientRequestAndReply(t *testing.T) {
 	}
 }
 
+// ranAlone runs a test in a process of its own, and returns false there. The client has one tracer for
+// a process, and broadcast consumers keep offsets in the home folder unless it starts with another.
+func ranAlone(t *testing.T) bool {
+	const offsetDir = "rocketmq.client.localOffsetStoreDir"
+	if os.Getenv(offsetDir) != "" {
+		return false
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), offsetDir+"="+t.TempDir())
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return true
+}
+
 func TestGoClientTraces(t *testing.T) {
 	t.Parallel()
+	if ranAlone(t) {
+		return
+	}
 	h := start(t)
 	p := h.producer(producer.WithTrace(&primitive.TraceConfig{Access: primitive.Local, NamesrvAddrs: []string{h.nameServer}}))
 	sent, err := p.SendSync(t.Context(), plainMessage("traced"))
@@ -257,17 +275,9 @@ func TestGoClientTraces(t *testing.T) {
 
 func TestGoClientBroadcastsToEveryMember(t *testing.T) {
 	t.Parallel()
-	// These consumers keep offsets in the home folder, unless the process starts with this set.
-	const offsetDir = "rocketmq.client.localOffsetStoreDir"
-	if os.Getenv(offsetDir) == "" {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), offsetDir+"="+t.TempDir())
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
+	if ranAlone(t) {
 		return
 	}
-
 	h := start(t)
 	raw := h.dial()
 	raw.send(fields{"queueId": 0}, "before")

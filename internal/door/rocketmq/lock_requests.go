@@ -20,9 +20,13 @@ func (c *conn) readLockRequest(cmd *remoting.Command) (r lockRequest, byTopic ma
 	if err := decodeBody(cmd, &r); err != nil {
 		return r, nil, err
 	}
+	// Given an error, a client trusts its locks a little longer. Given none of them, it stops for 20 seconds.
+	if err := c.server.model.Refresh(nil); err != nil {
+		return r, nil, err
+	}
 	byTopic = map[string][]int{}
 	for _, q := range r.Queues {
-		if _, err := c.server.queue(queueName{q.Topic, q.ID}); err == nil && !slices.Contains(byTopic[q.Topic], q.ID) {
+		if t, err := c.server.model.Topic(q.Topic); err == nil && t.HasQueueID(q.ID) && !slices.Contains(byTopic[q.Topic], q.ID) {
 			byTopic[q.Topic] = append(byTopic[q.Topic], q.ID)
 		}
 	}

@@ -13,16 +13,20 @@ import (
 	"example.com/tribus/internal/store/disk/simdisk"
 )
 
-// lock locks or unlocks queues of T for G, and returns those that were granted.
-func (c client) lock(code remoting.Code, clientID string, queues ...int) string {
-	c.t.Helper()
+func lockBody(clientID string, queues ...int) string {
 	request := lockRequest{Group: "G", ClientID: clientID}
 	for _, q := range queues {
 		request.Queues = append(request.Queues, messageQueue{"T", "broker-a", q})
 	}
 	body, _ := json.Marshal(request)
+	return string(body)
+}
+
+// lock locks or unlocks queues of T for G, and returns those that were granted.
+func (c client) lock(code remoting.Code, clientID string, queues ...int) string {
+	c.t.Helper()
 	var answer map[string][]messageQueue
-	_ = json.Unmarshal([]byte(c.Call(code, nil, string(body)).Expect(c.t, remoting.Success).Body), &answer)
+	_ = json.Unmarshal([]byte(c.Call(code, nil, lockBody(clientID, queues...)).Expect(c.t, remoting.Success).Body), &answer)
 	var granted []int
 	for _, q := range answer["lockOKMQSet"] {
 		granted = append(granted, q.ID)
@@ -62,7 +66,10 @@ func TestLockingQueueByQueueTakesOneSync(t *testing.T) {
 
 func TestLocksRunOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ls, err := openLocks(brokertest.New(t))
+		m, err := model.New(model.Options{Broker: brokertest.New(t)})
+		must(t, err)
+		defer m.Close()
+		ls, err := openLocks(m)
 		must(t, err)
 		defer ls.close()
 		holds := func(clientID string) bool {

@@ -1,8 +1,10 @@
 package rocketmq
 
 import (
+	"fmt"
 	"slices"
 
+	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
@@ -35,7 +37,10 @@ func (c *conn) listMembers(cmd *remoting.Command) error {
 	if err != nil {
 		return err
 	}
-	ids := c.server.clientIDs(group)
+	ids, err := c.server.clientIDs(group)
+	if err != nil {
+		return err
+	}
 	if len(ids) == 0 {
 		return model.Refuse(remoting.SystemError, "the group %s has no members", group)
 	}
@@ -45,11 +50,16 @@ func (c *conn) listMembers(cmd *remoting.Command) error {
 
 // clientIDs lists a group's members in order. An id counts once, or a client that has reconnected
 // before its old connection died would be given queues twice and take only one share.
-func (s *Server) clientIDs(group string) (ids []string) {
+func (s *Server) clientIDs(group string) (ids []string, _ error) {
+	if !s.model.HasMajority() {
+		// Given the few that this node knows, each would take queues that others consume.
+		return nil, fmt.Errorf("%w: this node cannot tell who is in the group", broker.ErrUnavailable)
+	}
+	s.model.RefreshMembers()
 	for _, m := range s.model.Consumers.Of(group) {
 		ids = append(ids, m.ClientID)
 	}
-	return slices.Compact(ids)
+	return slices.Compact(ids), nil
 }
 
 func groupOf(cmd *remoting.Command) (string, error) {

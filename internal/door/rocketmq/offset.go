@@ -37,6 +37,11 @@ func (c *conn) updateOffset(cmd *remoting.Command) error {
 func (c *conn) addOffset(cmd *remoting.Command, group string, q queue) (added bool, err error) {
 	args := cmd.Args()
 	offset := args.Int64("commitOffset")
+	if !q.HasQueue(q.id) && offset > 0 {
+		if q, err = c.server.refreshed(q); err != nil {
+			return false, err
+		}
+	}
 	switch {
 	case args.Err() != nil:
 		return false, model.Invalid(args.Err())
@@ -64,7 +69,7 @@ func (c *conn) queryOffset(cmd *remoting.Command) error {
 	if err != nil {
 		return err
 	}
-	q, err := c.server.queueOf(cmd)
+	q, err := c.server.freshQueueOf(cmd)
 	if err != nil {
 		return err
 	}
@@ -97,7 +102,7 @@ func (q queue) isYoung() (bool, error) {
 }
 
 func (c *conn) searchOffset(cmd *remoting.Command) error {
-	q, err := c.server.queueOf(cmd)
+	q, err := c.server.freshQueueOf(cmd)
 	if err != nil {
 		return err
 	}
@@ -124,7 +129,7 @@ func (c *conn) searchOffset(cmd *remoting.Command) error {
 }
 
 func (c *conn) queueBound(cmd *remoting.Command) error {
-	q, err := c.server.queueOf(cmd)
+	q, err := c.server.freshQueueOf(cmd)
 	if err != nil {
 		return err
 	}
@@ -137,7 +142,7 @@ func (c *conn) queueBound(cmd *remoting.Command) error {
 }
 
 func (c *conn) earliestStoreTime(cmd *remoting.Command) error {
-	q, err := c.server.queueOf(cmd)
+	q, err := c.server.freshQueueOf(cmd)
 	if err != nil {
 		return err
 	}

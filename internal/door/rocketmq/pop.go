@@ -79,7 +79,7 @@ func (c *conn) pop(ctx context.Context, cmd *remoting.Command) (remoting.Packet,
 		return remoting.Packet{}, errClosing
 	}
 
-	answer := leaseAnswer(p.Invisible)
+	answer := leaseAnswer(g, leased, p.Invisible)
 	answer.Fields["restNum"], answer.Body = decimal(remaining), buffers.messages
 	if len(leased) == 0 {
 		answer.Code = remoting.PollingTimeout
@@ -98,10 +98,16 @@ func (c *conn) handBack(g *broker.Group, leased []broker.Seq) {
 	batch.Submit(nil)
 }
 
-// leaseAnswer is made once a lease is durable, so that its deadline is no later than the answer says.
-func leaseAnswer(invisible time.Duration) remoting.Packet {
+// leaseAnswer is made once leases are durable, so that their deadline is no later than the answer says,
+// even if another node's clock has set it.
+func leaseAnswer(g *broker.Group, leased []broker.Seq, invisible time.Duration) remoting.Packet {
+	popTime := time.Now().UnixMilli()
+	if len(leased) > 0 {
+		_, deadline := g.Lease(leased[len(leased)-1])
+		popTime = max(popTime, time.Unix(0, deadline).Add(-invisible).UnixMilli())
+	}
 	return remoting.Packet{Fields: map[string]string{
-		"popTime": decimal(time.Now().UnixMilli()), "invisibleTime": decimal(invisible.Milliseconds()), "reviveQid": "0",
+		"popTime": decimal(popTime), "invisibleTime": decimal(invisible.Milliseconds()), "reviveQid": "0",
 	}}
 }
 

@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -122,7 +123,7 @@ func (c *conn) filterFor(p *pull, t *model.Topic) (*filter.Filter, error) {
 		sub := c.pulls.parse(p.subscription)
 		return sub.Filter, sub.Err
 	}
-	member := cmp.Or(c.server.model.Consumers.Member(c, p.group), &noMember)
+	member := c.memberFor(p)
 	switch sub, found := member.Subscriptions[t.Name]; {
 	case !found:
 		if p.unwatch == nil {
@@ -138,6 +139,27 @@ func (c *conn) filterFor(p *pull, t *model.Topic) (*filter.Filter, error) {
 	default:
 		return sub.Filter, sub.Err
 	}
+}
+
+// memberFor returns the member that sent a pull, or an empty one. A route may bring a client to this node
+// before its next heartbeat. It is then known by its host and the version of its subscription, which is a time.
+func (c *conn) memberFor(p *pull) *model.Member {
+	consumers := c.server.model.Consumers
+	if m := consumers.Member(c, p.group); m != nil {
+		return m
+	}
+	var found *model.Member
+	for _, m := range consumers.Of(p.group) {
+		sub, subscribes := m.Subscriptions[p.queueName.topic]
+		if from, _ := netip.ParseAddrPort(m.Address); m.Node == "" || !subscribes || sub.Version != p.subVersion || from.Addr() != c.bornHost.Addr() {
+			continue
+		}
+		if found != nil && found.Subscriptions[p.queueName.topic].Expression != sub.Expression {
+			return &noMember
+		}
+		found = m
+	}
+	return cmp.Or(found, &noMember)
 }
 
 var noMember model.Member
@@ -156,6 +178,12 @@ func (s *Server) anotherVouchesFor(p *pull, f *filter.Filter) bool {
 func (c *conn) attempt(p *pull, buffers *pullBuffers) (q queue, answer []byte, err error) {
 	if q, err = c.server.queue(p.queueName); err != nil {
 		return q, nil, err
+	}
+	// The offset may come from a node that is ahead of this one.
+	if _, next := q.bounds(); p.offset > next {
+		if q, err = c.server.refreshed(q); err != nil {
+			return q, nil, err
+		}
 	}
 	wanted, err := c.filterFor(p, &q.Topic)
 	if err != nil {

@@ -31,12 +31,15 @@ func readQueueName(args *remoting.Args) queueName {
 	return queueName{topic: string(args.Bytes("topic")), id: int(args.Int32("queueId"))}
 }
 
-func (s *Server) queue(name queueName) (queue, error) {
-	t, err := s.model.Topic(name.topic)
-	if err == nil && (name.id < 0 || name.id >= max(t.ReadQueues, t.WriteQueues)) {
-		err = model.Refuse(remoting.InvalidParameter, "the topic %q has no queue %d: it has %d", name.topic, name.id, t.ReadQueues)
-	}
-	return queue{t, broker.Queue(name.id)}, err
+func (s *Server) queue(name queueName) (q queue, err error) {
+	err = s.model.Confirm(func() (err error) {
+		if q.Topic, err = s.model.Topic(name.topic); err == nil && !q.HasQueueID(name.id) {
+			err = model.Refuse(remoting.InvalidParameter, "the topic %q has no queue %d: it has %d", name.topic, name.id, q.ReadQueues)
+		}
+		return err
+	})
+	q.id = broker.Queue(name.id)
+	return q, err
 }
 
 // queueOf returns the queue that cmd names.
@@ -47,6 +50,26 @@ func (s *Server) queueOf(cmd *remoting.Command) (queue, error) {
 		return queue{}, model.Invalid(err)
 	}
 	return s.queue(name)
+}
+
+// freshQueueOf is queueOf for an answer from which a consumer will start.
+func (s *Server) freshQueueOf(cmd *remoting.Command) (queue, error) {
+	q, err := s.queueOf(cmd)
+	if err != nil {
+		return q, err
+	}
+	return s.refreshed(q)
+}
+
+// refreshed returns a queue with all that any node has committed to it.
+func (s *Server) refreshed(q queue) (queue, error) {
+	if !s.model.Clustered() {
+		return q, nil
+	}
+	if err := s.model.Refresh(q.Stored); err != nil {
+		return q, err
+	}
+	return s.queue(queueName{q.Name, int(q.id)})
 }
 
 // bounds returns the first offset that is stored, and the next to be written.

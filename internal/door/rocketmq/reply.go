@@ -79,14 +79,38 @@ func (c *conn) replyPacket(send *remoting.Send) remoting.Packet {
 	}}
 }
 
-// pushReply returns once one of a client's connections has taken the reply.
+// pushReply returns once a client has taken the reply. Most are connected to every node, so one node is
+// tried at a time, and this one first.
 func (c *conn) pushReply(ctx context.Context, clientID string, reply remoting.Packet) error {
-	var requesters []*conn
-	for _, m := range c.server.model.Producers.WithClientID(clientID) {
-		if peer, ok := m.Peer.(*conn); ok && len(requesters) < maxRequesters && !slices.Contains(requesters, peer) {
-			requesters = append(requesters, peer)
-		}
+	m := c.server.model
+	places := m.Producers.WithClientID(clientID)
+	if len(places) == 0 {
+		m.RefreshMembers()
+		places = m.Producers.WithClientID(clientID)
 	}
+	var failure error
+	for len(places) > 0 {
+		var requesters []remoting.Caller
+		node := places[0].Node
+		places = slices.DeleteFunc(places, func(p *model.Member) bool {
+			// Another node finds the client's connection by itself.
+			if peer, ok := p.Peer.(remoting.Caller); ok && p.Node == node && !slices.Contains(requesters, peer) &&
+				len(requesters) < maxRequesters && (node == "" || requesters == nil) {
+				requesters = append(requesters, peer)
+			}
+			return p.Node == node
+		})
+		taken, err := offerReply(ctx, requesters, reply)
+		if taken {
+			return nil
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return cmp.Or(failure, model.Refuse(remoting.SystemError, "the requester %.255q is not connected", clientID))
+}
+
+// offerReply asks some of a client's connections at once.
+func offerReply(ctx context.Context, requesters []remoting.Caller, reply remoting.Packet) (taken bool, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	outcomes := make(chan error)
@@ -99,8 +123,6 @@ func (c *conn) pushReply(ctx context.Context, clientID string, reply remoting.Pa
 			outcomes <- err
 		}()
 	}
-	var failure error
-	taken := false
 	for range requesters {
 		if err := <-outcomes; err == nil {
 			taken = true
@@ -109,10 +131,7 @@ func (c *conn) pushReply(ctx context.Context, clientID string, reply remoting.Pa
 			failure = cmp.Or(failure, err)
 		}
 	}
-	if taken {
-		return nil
-	}
-	return cmp.Or(failure, model.Refuse(remoting.SystemError, "the requester %.255q is not connected", clientID))
+	return taken, failure
 }
 
 func decimal[N ~uint16 | ~int32 | ~int64 | ~uint64](n N) string {

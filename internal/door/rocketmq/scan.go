@@ -39,8 +39,12 @@ func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffe
 	first, next := q.bounds()
 	result := pullResult{remoting.PullNotFound, min(max(p.offset, first), next), first, next}
 	moved := result.resumeAt != p.offset
+	offset, wasReset, err := c.server.model.TakeReset(&q.Topic, p.group, q.id)
+	if err != nil {
+		return result, err
+	}
 	// Only a member that has pulled and consumed up to just that offset has nothing to drop.
-	if offset, wasReset := c.server.model.TakeReset(&q.Topic, p.group, q.id); wasReset && (offset != p.offset || offset != p.consumed) {
+	if wasReset && (offset != p.offset || offset != p.consumed) {
 		result.resumeAt, moved = offset, true
 	}
 	if moved {
@@ -53,7 +57,7 @@ func (c *conn) scan(q *queue, p *pull, wanted *filter.Filter, buffers *pullBuffe
 	var found, scanned, scannedBytes int
 	var encodeErr error
 	more := true
-	err := q.read(p.offset, func(r *broker.Record) bool {
+	err = q.read(p.offset, func(r *broker.Record) bool {
 		if wanted.Matches(&r.Message) {
 			if found > 0 && len(buffers.messages)+len(r.Header)+len(r.Body) > p.maxBytes {
 				more = false

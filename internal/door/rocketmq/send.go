@@ -44,8 +44,8 @@ func (c *conn) addSend(cm *commit, cmd *remoting.Command) (receipt sendReceipt, 
 		return receipt, err
 	}
 	m, t := c.server.model, &c.destination
-	if t.Stored == nil || t.Name != name {
-		if *t, err = m.Destination(name, int(send.DefaultQueues)); err != nil {
+	if t.Stored == nil || t.Name != name || m.Clustered() && int(send.QueueID) >= t.WriteQueues {
+		if *t, err = c.server.destination(name, &send); err != nil {
 			*t = model.Topic{}
 			return receipt, err
 		}
@@ -68,6 +68,18 @@ func (c *conn) addSend(cm *commit, cmd *remoting.Command) (receipt sendReceipt, 
 		receipt.recall = m.RecallTicket(t, p)
 	}
 	return receipt, nil
+}
+
+// destination makes sure that a queue is missing before its messages go to another.
+func (s *Server) destination(name string, send *remoting.Send) (model.Topic, error) {
+	t, err := s.model.Destination(name, int(send.DefaultQueues))
+	if err != nil || !s.model.Clustered() || int(send.QueueID) < t.WriteQueues {
+		return t, err
+	}
+	if err := s.model.Refresh(t.Stored); err != nil {
+		return t, err
+	}
+	return s.model.Destination(name, int(send.DefaultQueues))
 }
 
 // prepareSend checks a send, and leaves at least one message in cm.prepared.

@@ -69,7 +69,7 @@ type Server struct {
 
 // New returns a Server that is ready to Serve. A model takes one Server at a time.
 func New(opts Options) (*Server, error) {
-	locks, err := openLocks(opts.Model.Broker)
+	locks, err := openLocks(opts.Model)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (n *looseInt) UnmarshalJSON(text []byte) error {
 
 func (d subscriptionData) parse() model.Subscription {
 	if d.ClassFilter {
-		return model.Subscription{Version: int64(d.Version), Err: model.Refuse(remoting.SubscriptionParseFailed, "class filters are not supported")}
+		return model.Subscription{ExpressionType: "CLASS_FILTER", Version: int64(d.Version), Err: model.Refuse(remoting.SubscriptionParseFailed, "class filters are not supported")}
 	}
 	return model.NewSubscription(d.ExpressionType, d.Expression, int64(d.Version))
 }

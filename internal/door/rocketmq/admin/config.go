@@ -23,6 +23,13 @@ type setting struct {
 
 func (s *Server) settings(r *request) map[string]setting {
 	m := s.model
+	id, role := 0, "ASYNC_MASTER"
+	if m.Clustered() {
+		role = "SYNC_MASTER"
+		if i := slices.IndexFunc(m.Layout().Others, func(n model.Node) bool { return n.Self }); i >= 0 {
+			id, role = i+1, "SLAVE"
+		}
+	}
 	return map[string]setting{
 		brokerPermission: {value: m.Permission()},
 
@@ -36,8 +43,8 @@ func (s *Server) settings(r *request) map[string]setting {
 		"transactionCheckInterval": {m.CheckInterval.Milliseconds(), "--rocketmq-transaction-check-interval"},
 		"transactionCheckMax":      {m.MaxChecks, "--rocketmq-transaction-check-max"},
 
-		"brokerId":                    {value: 0},
-		"brokerRole":                  {value: "ASYNC_MASTER"},
+		"brokerId":                    {value: id},
+		"brokerRole":                  {value: role},
 		"flushDiskType":               {value: "SYNC_FLUSH"},
 		"fileReservedTime":            {value: broker.DefaultMaxAge.Hours()},
 		"maxMessageSize":              {value: model.MaxBodyBytes},

@@ -125,6 +125,9 @@ func (s *Server) consumeTimeSpans(_ context.Context, r *request) (remoting.Packe
 	if err != nil {
 		return remoting.Packet{}, err
 	}
+	if !s.isMaster() {
+		places = nil
+	}
 	var spans []fastjson
 	for i, at := range places {
 		q := broker.Queue(i)

@@ -64,6 +64,9 @@ func (s *Server) queryByKey(_ context.Context, r *request) (remoting.Packet, err
 		limit = maxFound
 	}
 	t, err := s.topic(r)
+	if err == nil && !s.isMaster() {
+		err = model.Refuse(remoting.QueryNotFound, "keys are looked up by the master, at %s", s.model.Layout().Master.Address)
+	}
 	var found []broker.Seq
 	if err == nil && t.Stored != nil {
 		found, err = t.Stored.FindKey([]byte(key), from, through, limit)

@@ -4,7 +4,7 @@ import "example.com/tribus/internal/door/rocketmq/remoting"
 
 const (
 	noUsers    = " changes users or access rules, and the RocketMQ door has none"
-	noReplicas = " concerns masters and slaves, and this broker has no slave"
+	noReplicas = " concerns masters and slaves, which have no part in how this broker replicates: see tribus cluster status"
 	noFiles    = " concerns files of upstream's store"
 	noColdData = " concerns upstream's limits on reading cold data"
 )

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -44,11 +45,17 @@ func (s *Server) resetOffset(_ context.Context, r *request) (remoting.Packet, er
 	if err != nil {
 		return answer, err
 	}
-	s.logger.Info("an admin tool is resetting a group", "group", group, "topic", t.Name, "offsets", to)
-	if s.resetBroadcasters(&t, group, millis, answer.Body) {
-		return answer, nil
+	reset := func() error {
+		s.logger.Info("an admin tool is resetting a group", "group", group, "topic", t.Name, "offsets", to)
+		if s.resetBroadcasters(&t, group, millis, answer.Body) {
+			return nil
+		}
+		return s.model.Reset(&t, group, to)
 	}
-	return answer, s.model.Reset(&t, group, to)
+	if queue >= 0 {
+		return answer, reset() // This goes to one broker only.
+	}
+	return answer, s.model.Once(fmt.Sprintln("reset", group, t.Name, millis, r.isSet("isForce")), reset)
 }
 
 // resetBroadcasters tells the members that keep their own offsets, and reports whether there are only such.
@@ -109,8 +116,14 @@ func (s *Server) cloneOffsets(_ context.Context, r *request) (remoting.Packet, e
 	if err := cmp.Or(r.err(), model.CheckGroupName(group)); err != nil {
 		return remoting.Packet{}, err
 	}
+	only := r.text("topic")
+	return remoting.Packet{}, s.model.Once(fmt.Sprintln("clone", from, group, only), func() error { return s.clone(from, group, only) })
+}
+
+// clone copies a group's places to another, in one topic unless that is empty.
+func (s *Server) clone(from, group, only string) error {
 	for _, t := range s.model.Topics() {
-		if only := r.text("topic"); only != "" && only != t.Name || t.Name == model.RetryTopic(from) || !slices.Contains(t.Groups(), from) {
+		if only != "" && only != t.Name || t.Name == model.RetryTopic(from) || !slices.Contains(t.Groups(), from) {
 			continue
 		}
 		offsets, err := t.Progress(from)
@@ -124,8 +137,8 @@ func (s *Server) cloneOffsets(_ context.Context, r *request) (remoting.Packet, e
 			err = s.model.Reset(&t, group, to)
 		}
 		if err != nil {
-			return remoting.Packet{}, err
+			return err
 		}
 	}
-	return remoting.Packet{}, nil
+	return nil
 }

@@ -137,6 +137,13 @@ func (s *Server) Answer(ctx context.Context, cmd *remoting.Command, storeHost ne
 	// A request that was read is carried out even if its client has gone. Every wait ends with ctx.
 	places <- struct{}{}
 	defer func() { <-places }()
+	s.model.RefreshMembers()
+	// These two describe the node itself, which is most wanted when it has no majority.
+	if cmd.Code != remoting.GetBrokerRuntimeInfo && cmd.Code != remoting.GetBrokerConfig {
+		if err := s.model.Refresh(nil); err != nil {
+			return remoting.Packet{}, err
+		}
+	}
 	answer, err := handle(s, ctx, &request{cmd, cmd.Args(), storeHost})
 	if code := model.CodeOf(err); code == remoting.ConsumerNotOnline || code == remoting.QueryNotFound {
 		// These are findings. As errors they would be logged each time that the dashboard looks.
@@ -181,6 +188,10 @@ func (r *request) decodeBody(into any) error {
 	}
 	return nil
 }
+
+// isMaster reports whether this node answers for what all nodes store. Tools ask every name in a route, and
+// add up the answers.
+func (s *Server) isMaster() bool { return s.model.Layout().Master.Self }
 
 // topic returns the topic that a request names. Call it after reading the other fields.
 func (s *Server) topic(r *request) (model.Topic, error) {

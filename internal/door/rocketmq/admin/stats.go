@@ -13,7 +13,7 @@ import (
 )
 
 // What was stored is counted from the topics themselves, so it covers every door and outlasts a restart.
-// What was delivered is counted by the model.
+// In a cluster only the master reports it. What was delivered is counted by each node's model.
 
 // census is a sum over the topics.
 type census struct {
@@ -24,9 +24,13 @@ type census struct {
 	oldest                time.Time
 }
 
-func takeCensus(topics []model.Topic, now time.Time) (c census, err error) {
+func (s *Server) takeCensus(topics []model.Topic, now time.Time) (c census, err error) {
 	c.oldest = now
+	isMaster := s.isMaster()
 	count := func(t *broker.Topic, since time.Time) int64 {
+		if !isMaster {
+			return 0
+		}
 		n, countErr := storedSince(t, since)
 		if !t.Deleted() {
 			err = cmp.Or(err, countErr)
@@ -58,7 +62,7 @@ func rates(traffic [len(model.Spans)]model.Traffic) string {
 func (s *Server) runtimeInfo(context.Context, *request) (remoting.Packet, error) {
 	now := time.Now()
 	topics := s.model.Topics()
-	c, err := takeCensus(topics, now)
+	c, err := s.takeCensus(topics, now)
 	if err != nil {
 		return remoting.Packet{}, err
 	}
@@ -118,6 +122,6 @@ func (s *Server) traffic(name, key string) (traffic [len(model.Spans)]model.Traf
 	default:
 		return traffic, model.Refuse(remoting.SystemError, "the statistic %.64q is not kept: choose TOPIC_PUT_NUMS, GROUP_GET_NUMS, BROKER_PUT_NUMS or BROKER_GET_NUMS", name)
 	}
-	c, err := takeCensus(topics(), time.Now())
+	c, err := s.takeCensus(topics(), time.Now())
 	return c.stored, err
 }

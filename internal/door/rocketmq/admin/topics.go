@@ -158,9 +158,11 @@ func (s *Server) topicStats(_ context.Context, r *request) (remoting.Packet, err
 		}
 		table.add(s.queue(&t, q), map[string]int64{"minOffset": start, "maxOffset": end, "lastUpdateTimestamp": last})
 	}
-	stored, err := storedSince(t.Stored, time.Now().Add(-time.Minute))
-	if err != nil {
-		return remoting.Packet{}, err
+	var stored int64
+	if s.isMaster() {
+		if stored, err = storedSince(t.Stored, time.Now().Add(-time.Minute)); err != nil {
+			return remoting.Packet{}, err
+		}
 	}
 	return remoting.BodyPacket(object("offsetTable", table.text(), "topicPutTps", float64(stored)/time.Minute.Seconds()))
 }

@@ -37,9 +37,15 @@ func inBubble(t *testing.T, test func(*harness)) {
 }
 
 func startOn(t *testing.T, disk *simdisk.Disk, o Options) *harness {
-	h := &harness{T: t, disk: disk, listener: bufconn.Listen(1 << 20)}
+	h := serve(t, model.Options{Broker: brokertest.Open(t, disk)}, o)
+	h.disk = disk
+	return h
+}
+
+func serve(t *testing.T, rules model.Options, o Options) *harness {
+	h := &harness{T: t, listener: bufconn.Listen(1 << 20)}
 	var err error
-	h.model, err = model.New(model.Options{Broker: brokertest.Open(t, disk)})
+	h.model, err = model.New(rules)
 	h.must(err)
 	t.Cleanup(h.model.Close)
 	o.Model = h.model

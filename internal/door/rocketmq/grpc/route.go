@@ -69,8 +69,9 @@ func queue(name *pb.Resource, t *model.Topic, id int, self *pb.Broker) *pb.Messa
 }
 
 // self names the broker by the address that the client dialled, which is right behind any port mapping.
+// In a cluster that may be a list of nodes, and the name of this one would tie the client to it.
 func (s *Server) self(ctx context.Context, dialled *pb.Endpoints) *pb.Broker {
-	if s.advertiseHost == "" && len(dialled.GetAddresses()) > 0 && proto.Size(dialled) <= maxEchoedBytes {
+	if (s.advertiseHost == "" || s.model.Clustered()) && len(dialled.GetAddresses()) > 0 && proto.Size(dialled) <= maxEchoedBytes {
 		return &pb.Broker{Name: s.model.BrokerName, Endpoints: dialled}
 	}
 	local, _ := addresses(ctx)

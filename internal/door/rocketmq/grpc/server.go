@@ -42,7 +42,6 @@ type Server struct {
 	grpc          *grpc.Server
 	receipts      *model.Receipts
 	sessions      sessions
-	verdicts      verdicts
 
 	// stopping ends the calls that only wait, and aborted closes every connection.
 	stopping, aborted context.Context

@@ -94,8 +94,7 @@ func readSettings(stream grpc.ServerStream) (<-chan *pb.Settings, <-chan error) 
 
 // CheckTransaction implements model.Peer.
 func (s *session) CheckTransaction(half model.Half) bool {
-	// A remoting producer's group may happen to be named after a topic.
-	if group, _ := half.Record.Get(model.PropertyProducerGroup); string(group) != half.Topic.Name() || s.checkBytes.Load() >= maxWaitingCheckBytes {
+	if !half.IsFromGRPC() || s.checkBytes.Load() >= maxWaitingCheckBytes {
 		return false
 	}
 	half.Record = keep(half.Record)

@@ -38,6 +38,8 @@ var errorCodes = []struct {
 	{broker.ErrSealed, remoting.NoPermission},
 	{broker.ErrMirror, remoting.NoPermission},
 	{broker.ErrClosed, remoting.ServiceNotAvailable},
+	{broker.ErrUnavailable, remoting.ServiceNotAvailable},
+	{broker.ErrOutcomeUnknown, remoting.ServiceNotAvailable},
 	{broker.ErrDiskFull, remoting.ServiceNotAvailable},
 	{broker.ErrTooManyMessages, remoting.ServiceNotAvailable},
 	{broker.ErrTooManyBytes, remoting.ServiceNotAvailable},

@@ -11,26 +11,23 @@ import (
 const handoverInterval = 10 * time.Minute
 
 // watchHandovers drops the place that such a group has left behind, which would keep its topic from
-// ever shrinking. Nothing runs once stop has returned.
-func (m *Model) watchHandovers() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-time.After(handoverInterval):
-				m.dropOvertakenPlaces()
-			case <-ctx.Done():
-				return
-			}
+// ever shrinking.
+func (m *Model) watchHandovers(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(handoverInterval):
+			m.dropOvertakenPlaces()
+		case <-ctx.Done():
+			return
 		}
-	}()
-	return func() { cancel(); <-stopped }
+	}
 }
 
 func (m *Model) dropOvertakenPlaces() {
 	for _, t := range m.Topics() {
+		if !t.Stored.Leads() {
+			continue
+		}
 		for _, g := range t.Stored.Groups(Door) {
 			if err := m.dropOvertakenPlace(&t, g); err != nil && !g.Deleted() {
 				m.Logger.Warn("cannot compare a group's offsets with its leases", "topic", t.Name, "group", g.Config().Name.Name, "error", err)

@@ -45,8 +45,12 @@ type Member struct {
 	Version                                     int
 	ConsumeType, MessageModel, ConsumeFromWhere string
 
-	bytes  int // its share of maxSubscriptionBytes
-	expiry *time.Timer
+	// Node is empty, or names the other node to which the member is connected.
+	Node string
+
+	renewal uint64 // is higher for a later heartbeat
+	bytes   int    // its share of maxSubscriptionBytes
+	expiry  *time.Timer
 }
 
 // heapBytes is roughly what keeping the member costs.
@@ -59,11 +63,14 @@ func (m *Member) heapBytes() int {
 	return bytes
 }
 
-// Members knows which connections are in which groups, of consumers or of producers.
+// Members knows which connections are in which groups, of consumers or of producers. In a cluster it
+// also mirrors the members of other nodes (mirror.go).
 type Members struct {
 	lifetime  time.Duration
 	logger    *slog.Logger
 	consumers bool
+	// publish tells other nodes of a change. It is called with mu held.
+	publish func(memberKey)
 
 	mu          sync.RWMutex
 	byGroup     map[string]map[Peer]*Member
@@ -73,11 +80,16 @@ type Members struct {
 	bytes       int
 	bytesByPeer map[Peer]int
 	changed     []string // groups to notify when mu is released
+	renewals    uint64
+
+	remote         map[string]map[remoteKey]*Member // by group
+	remoteByClient map[string]map[*Member]*Member
 }
 
 func newMembers(o Options, consumers bool) *Members {
 	return &Members{
-		lifetime: o.MemberLifetime, logger: o.Logger, consumers: consumers,
+		lifetime: o.MemberLifetime, logger: o.Logger, consumers: consumers, publish: func(memberKey) {},
+		remote: map[string]map[remoteKey]*Member{}, remoteByClient: map[string]map[*Member]*Member{},
 		byGroup: map[string]map[Peer]*Member{}, byPeer: map[Peer]map[string]*Member{},
 		byClient: map[string]map[*Member]*Member{}, bytesByPeer: map[Peer]int{},
 	}
@@ -173,22 +185,26 @@ func (ms *Members) expire(m *Member) {
 func (ms *Members) Groups() []string {
 	ms.mu.RLock()
 	defer ms.mu.RUnlock()
-	return slices.Sorted(maps.Keys(ms.byGroup))
+	groups := slices.AppendSeq(slices.Collect(maps.Keys(ms.byGroup)), maps.Keys(ms.remote))
+	slices.Sort(groups)
+	return slices.Compact(groups)
 }
 
 // Of returns a group's members, in order of client id. A client that has reconnected before its old
-// connection died is there twice.
+// connection died is there twice, but not one that is connected to several nodes.
 func (ms *Members) Of(group string) []*Member {
 	ms.mu.RLock()
 	defer ms.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(ms.byGroup[group]), func(a, b *Member) int { return cmp.Compare(a.ClientID, b.ClientID) })
+	members := ms.appendRemote(slices.Collect(maps.Values(ms.byGroup[group])), group)
+	slices.SortFunc(members, func(a, b *Member) int { return cmp.Compare(a.ClientID, b.ClientID) })
+	return members
 }
 
-// WithClientID returns a client's places in every group.
+// WithClientID returns a client's places in every group, those on this node first.
 func (ms *Members) WithClientID(clientID string) []*Member {
 	ms.mu.RLock()
 	defer ms.mu.RUnlock()
-	return slices.Collect(maps.Values(ms.byClient[clientID]))
+	return slices.AppendSeq(slices.Collect(maps.Values(ms.byClient[clientID])), maps.Values(ms.remoteByClient[clientID]))
 }
 
 // Member returns a connection's place in a group, or nil.
@@ -210,9 +226,12 @@ func (ms *Members) add(m *Member) error {
 	case ms.count >= maxMembers, ms.bytes+m.bytes > maxSubscriptionBytes:
 		return Refuse(remoting.SystemError, "the broker has no room for more members of groups")
 	}
-	link(ms.byGroup, m.Group, p, m)
-	link(ms.byPeer, p, m.Group, m)
-	link(ms.byClient, m.ClientID, m, m)
+	enter(ms.byGroup, m.Group, p, m)
+	enter(ms.byPeer, p, m.Group, m)
+	enter(ms.byClient, m.ClientID, m, m)
+	ms.publish(ms.keyOf(m))
+	ms.renewals++
+	m.renewal = ms.renewals
 	ms.count++
 	ms.bytes += m.bytes
 	ms.bytesByPeer[p] += m.bytes
@@ -223,9 +242,10 @@ func (ms *Members) add(m *Member) error {
 func (ms *Members) remove(m *Member) {
 	p := m.Peer
 	m.expiry.Stop()
-	unlink(ms.byGroup, m.Group, p)
-	unlink(ms.byPeer, p, m.Group)
-	unlink(ms.byClient, m.ClientID, m)
+	strike(ms.byGroup, m.Group, p)
+	strike(ms.byPeer, p, m.Group)
+	strike(ms.byClient, m.ClientID, m)
+	ms.publish(ms.keyOf(m))
 	ms.count--
 	ms.bytes -= m.bytes
 	if ms.bytesByPeer[p] -= m.bytes; ms.bytesByPeer[p] == 0 {
@@ -254,14 +274,14 @@ func (ms *Members) unlockAndNotify() {
 	}
 }
 
-func link[A, B comparable](index map[A]map[B]*Member, a A, b B, m *Member) {
+func enter[A, B comparable](index map[A]map[B]*Member, a A, b B, m *Member) {
 	if index[a] == nil {
 		index[a] = make(map[B]*Member)
 	}
 	index[a][b] = m
 }
 
-func unlink[A, B comparable](index map[A]map[B]*Member, a A, b B) {
+func strike[A, B comparable](index map[A]map[B]*Member, a A, b B) {
 	if delete(index[a], b); len(index[a]) == 0 {
 		delete(index, a)
 	}

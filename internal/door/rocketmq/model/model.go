@@ -5,11 +5,15 @@
 // Invariants:
 //  1. A message is stored as it will be delivered. What asked for it to be held is already gone.
 //  2. Whatever a client has been told is settled is in the broker. Only connections are in memory alone.
+//  3. A node of a cluster says that something does not exist only after a Refresh (refresh.go).
 package model
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/tribus/internal/broker"
@@ -58,21 +62,33 @@ type Model struct {
 	Options
 	Consumers, Producers *Members
 
+	settings *settings
+	// nodes is nil on a single node.
+	nodes *nodes
+
 	topics *Table[TopicSettings]
 	groups *Table[GroupSettings]
 	// presumed are the topics, other than retry topics, that clients take for granted.
-	presumed   []string
-	modes      *Table[RequestMode]
-	permission permission
+	presumed []string
+	modes    *Table[RequestMode]
+	// permission has what the broker as a whole allows, if that was ever set.
+	permission *Table[Perm]
+	resets     *Table[reset]
+	onReset    atomic.Pointer[func(topic string)]
 	meters     meters
-	resets     resets
 	poppers    poppers
+	outcomes   outcomes
 
-	stopListening, stopHandovers func()
+	stopListening func()
+	// running ends with Close, which waits for the workers. starting keeps one from being added after that.
+	running  context.Context
+	stop     context.CancelFunc
+	starting sync.Mutex
+	workers  sync.WaitGroup
 }
 
 // New reads the stored settings, and starts to ask producers about open transactions.
-func New(o Options) (_ *Model, err error) {
+func New(o Options) (*Model, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.Cluster, o.BrokerName = cmp.Or(o.Cluster, DefaultCluster), cmp.Or(o.BrokerName, DefaultBrokerName)
 	o.FirstCheck, o.CheckInterval = cmp.Or(o.FirstCheck, DefaultFirstCheck), cmp.Or(o.CheckInterval, DefaultCheckInterval)
@@ -83,25 +99,49 @@ func New(o Options) (_ *Model, err error) {
 	m := &Model{Options: o, Consumers: newMembers(o, true), Producers: newMembers(o, false)}
 	m.presumed = []string{TemplateTopic, TraceTopic, m.Cluster, m.BrokerName, m.ReplyTopic()}
 	m.meters.pairs = map[meterKey]*meter{}
-	if m.topics, err = OpenTable[TopicSettings](o.Broker, "topic"); err != nil {
+	m.settings = &settings{broker: o.Broker, tables: map[string]func() error{}}
+	m.running, m.stop = context.WithCancel(context.Background())
+	if err := m.openTables(); err != nil {
 		return nil, err
 	}
-	if m.groups, err = OpenTable[GroupSettings](o.Broker, "group"); err != nil {
-		return nil, err
-	}
-	if m.modes, err = OpenTable[RequestMode](o.Broker, "mode"); err != nil {
-		return nil, err
-	}
-	if err := m.permission.open(o.Broker); err != nil {
-		return nil, err
+	if c := o.Broker.Cluster(); c != nil {
+		if err := m.joinNodes(c); err != nil {
+			return nil, err
+		}
 	}
 	m.stopListening = checkback.Join(o.Broker, checkback.Party{AnswersFor: isHalf, Ask: m.checkBack})
-	m.stopHandovers = m.watchHandovers()
+	m.spawn(m.watchHandovers)
 	return m, nil
+}
+
+func (m *Model) openTables() error {
+	m.topics, m.groups, m.modes = NewTable[TopicSettings]("topic"), NewTable[GroupSettings]("group"), NewTable[RequestMode]("mode")
+	m.permission, m.resets = NewTable[Perm]("broker"), NewTable[reset]("reset")
+	m.resets.changed = m.announceReset
+	err := cmp.Or(m.topics.open(m.settings), m.groups.open(m.settings), m.modes.open(m.settings), m.permission.open(m.settings))
+	// Only other nodes need resets to be stored.
+	if err == nil && m.Broker.Cluster() != nil {
+		err = m.resets.open(m.settings)
+	}
+	return err
+}
+
+// spawn runs work until Close, and reports whether that is yet to come.
+func (m *Model) spawn(work func(context.Context)) bool {
+	m.starting.Lock()
+	defer m.starting.Unlock()
+	if m.running.Err() != nil {
+		return false
+	}
+	m.workers.Go(func() { work(m.running) })
+	return true
 }
 
 // Close stops the model's own work. Call it once the servers that use the model have stopped.
 func (m *Model) Close() {
 	m.stopListening()
-	m.stopHandovers()
+	m.starting.Lock()
+	m.stop()
+	m.starting.Unlock()
+	m.workers.Wait()
 }

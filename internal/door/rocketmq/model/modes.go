@@ -12,11 +12,11 @@ type RequestMode struct {
 }
 
 // A group's name has no space, so no two pairs share a key.
-func modeKey(topic, group string) string { return group + " " + topic }
+func pairKey(topic, group string) string { return group + " " + topic }
 
 // RequestMode returns a group's mode for a topic, which is to pull unless it was set.
 func (m *Model) RequestMode(topic, group string) RequestMode {
-	mode, _ := m.modes.Get(modeKey(topic, group))
+	mode, _ := m.modes.Get(pairKey(topic, group))
 	return mode
 }
 
@@ -33,7 +33,7 @@ func (m *Model) SetRequestMode(topic, group string, mode RequestMode) error {
 		return Refuse(remoting.NoPermission, "a retry topic is always pulled")
 	}
 	if !mode.Pop {
-		return m.modes.Delete(modeKey(topic, group))
+		return m.modes.Delete(pairKey(topic, group))
 	}
-	return m.modes.Put(modeKey(topic, group), mode)
+	return m.modes.Put(pairKey(topic, group), mode)
 }

@@ -40,6 +40,12 @@ func (m *Model) ensureDeadLetterTopic(g *broker.Group) error {
 
 // leasesFor makes the group that a pop needs, or brings it up to date. An empty topic that is not stored has none.
 func (m *Model) leasesFor(p *Pop) (*broker.Group, error) {
+	// A new group starts from the offsets that pulls have left, so those must be the latest.
+	if m.Clustered() && m.Leases(p.Topic, p.Group) == nil {
+		if err := m.Refresh(nil); err != nil {
+			return nil, err
+		}
+	}
 	t, err := m.Topic(p.Topic)
 	if p.AwaitTopic {
 		t, err = m.TopicOrProspect(p.Topic)

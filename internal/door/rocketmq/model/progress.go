@@ -85,8 +85,7 @@ func (m *Model) deleteOffsets(t *Topic, group string) error {
 	if err := batch.Commit(); err != nil {
 		return err
 	}
-	m.resets.unmark(t.Stored, group, func(broker.Queue) bool { return true })
-	return nil
+	return m.resets.Delete(pairKey(t.Name, group))
 }
 
 // leases returns nil unless the group has popped from the topic.

@@ -22,6 +22,9 @@ func (t *Topic) OffsetAt(q broker.Queue, nanos int64) (int64, error) {
 	return int64(offset), err
 }
 
+// HasQueueID reports whether routes name a queue.
+func (t *Topic) HasQueueID(id int) bool { return id >= 0 && id < max(t.ReadQueues, t.WriteQueues) }
+
 // HasQueue is false for a queue that exists only in routes. It reads as empty, and keeps no offsets.
 func (t *Topic) HasQueue(q broker.Queue) bool {
 	if t.Stored == nil || int(q) < t.WriteQueues {

@@ -82,17 +82,31 @@ func (rs *Receipts) Issue(g *broker.Group, seq broker.Seq, attempt int, holder P
 	return r.String()
 }
 
-// redeem checks a handle, and stops renewing its lease.
-func (rs *Receipts) redeem(g *broker.Group, handle string) (receipt, error) {
+// redeem checks a handle, and stops renewing its lease. It calls refresh before it refuses one.
+func (rs *Receipts) redeem(g *broker.Group, handle string, refresh func() error) (receipt, error) {
 	r, err := parseReceipt(g, handle)
 	if err != nil {
 		return r, err
 	}
+	if err = rs.check(g, r); err != nil && rs.model.Clustered() {
+		if err = refresh(); err == nil {
+			err = rs.check(g, r)
+		}
+	}
+	return r, err
+}
+
+// refresher returns a function that catches up with a group's topic the first time that it is called.
+func (rs *Receipts) refresher(g *broker.Group) func() error {
+	return sync.OnceValue(func() error { return rs.model.Refresh(g.Topic()) })
+}
+
+func (rs *Receipts) check(g *broker.Group, r receipt) error {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	key, now := leaseKey{g, r.Seq}, time.Now().UnixNano()
-	// A lease that was being renewed before a restart has a deadline that nothing here remembers.
-	renewed := r.Renewed && r.Until < rs.started+int64(RenewedLease)
+	// A lease that was being renewed before a restart, or by another node, has a deadline that nothing here remembers.
+	renewed := r.Renewed && (r.Until < rs.started+int64(RenewedLease) || rs.model.Clustered())
 	if rs.renewals[key].receipt == r {
 		renewed = true
 		delete(rs.renewals, key)
@@ -100,15 +114,15 @@ func (rs *Receipts) redeem(g *broker.Group, handle string) (receipt, error) {
 	switch attempts, deadline := g.Lease(r.Seq); {
 	case attempts == int(r.Attempt) && (deadline == r.Until || renewed):
 		if deadline > now {
-			return r, nil
+			return nil
 		}
-		return r, errExpiredReceipt
+		return errExpiredReceipt
 	case r.Until <= now && !r.Renewed:
-		return r, errExpiredReceipt
+		return errExpiredReceipt
 	case g.Finished(r.Seq):
-		return r, errFinishedReceipt
+		return errFinishedReceipt
 	}
-	return r, errSupersededReceipt
+	return errSupersededReceipt
 }
 
 // answer commits a command for each valid handle. One whose message is already finished with counts as
@@ -116,9 +130,10 @@ func (rs *Receipts) redeem(g *broker.Group, handle string) (receipt, error) {
 func (rs *Receipts) answer(g *broker.Group, handles []string, add func(*broker.Batch, broker.Seq)) []error {
 	errs := make([]error, len(handles))
 	batch := rs.model.Broker.NewBatch()
+	refresh := rs.refresher(g)
 	var added []int
 	for i, handle := range handles {
-		if r, err := rs.redeem(g, handle); err == nil {
+		if r, err := rs.redeem(g, handle, refresh); err == nil {
 			add(batch, r.Seq)
 			added = append(added, i)
 		} else if !errors.Is(err, errFinishedReceipt) {
@@ -163,7 +178,7 @@ func (rs *Receipts) DeadLetter(g *broker.Group, handle string) error {
 
 // Change durably makes a message invisible for a time from now, and returns the handle that replaces this one.
 func (rs *Receipts) Change(g *broker.Group, handle string, invisible time.Duration) (string, error) {
-	r, err := rs.redeem(g, handle)
+	r, err := rs.redeem(g, handle, rs.refresher(g))
 	if err != nil {
 		return "", err
 	}

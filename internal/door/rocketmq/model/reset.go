@@ -1,9 +1,9 @@
 package model
 
 import (
+	"errors"
 	"maps"
-	"sync"
-	"sync/atomic"
+	"strings"
 
 	"example.com/tribus/internal/broker"
 )
@@ -33,7 +33,9 @@ func (m *Model) Reset(t *Topic, group string, to map[broker.Queue]int64) error {
 		}
 	}
 	// The marks go first, so that no member's commit can follow the new offsets.
-	m.resets.mark(t.Stored, group, to)
+	if err := m.markResets(t, group, to); err != nil {
+		return err
+	}
 	batch := m.Broker.NewBatch()
 	for q, offset := range to {
 		if t.HasQueue(q) {
@@ -41,73 +43,76 @@ func (m *Model) Reset(t *Topic, group string, to map[broker.Queue]int64) error {
 		}
 	}
 	if err := batch.Commit(); err != nil {
-		m.resets.unmark(t.Stored, group, func(q broker.Queue) bool { _, marked := to[q]; return marked })
-		return err
-	}
-	if wake := m.resets.listener.Load(); wake != nil {
-		(*wake)(t.Name)
+		return errors.Join(err, m.editResets(t, group, func(marks map[broker.Queue]int64) {
+			maps.DeleteFunc(marks, func(q broker.Queue, _ int64) bool { _, marked := to[q]; return marked })
+		}))
 	}
 	return nil
 }
 
+// A reset is the offsets of one group and topic that no pulling member has heard of yet.
+type reset struct {
+	// Created ties it to one topic of that name.
+	Created int64
+	Offsets map[broker.Queue]int64
+}
+
 // OnReset sets the one function that is told of each topic in which offsets were reset.
-func (m *Model) OnReset(listener func(topic string)) { m.resets.listener.Store(&listener) }
+func (m *Model) OnReset(listener func(topic string)) { m.onReset.Store(&listener) }
 
-// resets are those that no pulling member has heard of yet.
-type resets struct {
-	count    atomic.Int64 // spares nearly every pull the mutex
-	listener atomic.Pointer[func(topic string)]
-	mu       sync.Mutex
-	pending  map[resetKey]int64
+func (m *Model) announceReset(key string) {
+	if listener := m.onReset.Load(); listener != nil {
+		_, topic, _ := strings.Cut(key, " ")
+		(*listener)(topic)
+	}
 }
 
-type resetKey struct {
-	topic *broker.Topic
-	group string
-	queue broker.Queue
+// markResets first clears away the marks of topics that have gone.
+func (m *Model) markResets(t *Topic, group string, to map[broker.Queue]int64) error {
+	for _, key := range m.resets.Keys() {
+		if _, topic, _ := strings.Cut(key, " "); m.Broker.Topic(topic) == nil {
+			if err := m.resets.Delete(key); err != nil {
+				return err
+			}
+		}
+	}
+	return m.editResets(t, group, func(marks map[broker.Queue]int64) { maps.Copy(marks, to) })
 }
 
-func (rs *resets) mark(t *broker.Topic, group string, to map[broker.Queue]int64) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.pending == nil {
-		rs.pending = map[resetKey]int64{}
-	}
-	maps.DeleteFunc(rs.pending, func(key resetKey, _ int64) bool { return key.topic.Deleted() })
-	for q, offset := range to {
-		rs.pending[resetKey{t, group, q}] = offset
-	}
-	rs.count.Store(int64(len(rs.pending)))
-}
-
-func (rs *resets) unmark(t *broker.Topic, group string, covers func(broker.Queue) bool) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	maps.DeleteFunc(rs.pending, func(key resetKey, _ int64) bool { return key.topic == t && key.group == group && covers(key.queue) })
-	rs.count.Store(int64(len(rs.pending)))
-}
-
-func (rs *resets) look(key resetKey, take bool) (int64, bool) {
-	if rs.count.Load() == 0 {
-		return 0, false
-	}
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	offset, found := rs.pending[key]
-	if found && take {
-		delete(rs.pending, key)
-		rs.count.Add(-1)
-	}
-	return offset, found
+func (m *Model) editResets(t *Topic, group string, edit func(map[broker.Queue]int64)) error {
+	return m.resets.Change(pairKey(t.Name, group), func(old reset, _ bool) (*reset, error) {
+		r := &reset{t.Stored.Created(), map[broker.Queue]int64{}}
+		if old.Created == r.Created {
+			maps.Copy(r.Offsets, old.Offsets)
+		}
+		if edit(r.Offsets); len(r.Offsets) == 0 {
+			return nil, nil
+		}
+		return r, nil
+	})
 }
 
 // HasReset reports whether a queue's reset has yet to reach the group. What it commits meanwhile is stale.
 func (m *Model) HasReset(t *Topic, group string, q broker.Queue) bool {
-	_, found := m.resets.look(resetKey{t.Stored, group, q}, false)
-	return found
+	if !m.resets.filled.Load() || t.Stored == nil {
+		return false
+	}
+	r, _ := m.resets.Get(pairKey(t.Name, group))
+	_, found := r.Offsets[q]
+	return found && r.Created == t.Stored.Created()
 }
 
-// TakeReset returns the offset to which a queue was reset, once.
-func (m *Model) TakeReset(t *Topic, group string, q broker.Queue) (int64, bool) {
-	return m.resets.look(resetKey{t.Stored, group, q}, true)
+// TakeReset returns the offset to which a queue was reset, once in the whole cluster.
+func (m *Model) TakeReset(t *Topic, group string, q broker.Queue) (offset int64, found bool, err error) {
+	if !m.HasReset(t, group, q) {
+		return 0, false, nil
+	}
+	err = m.editResets(t, group, func(marks map[broker.Queue]int64) {
+		offset, found = marks[q]
+		delete(marks, q)
+	})
+	if errors.Is(err, broker.ErrOutcomeUnknown) {
+		err = nil // The mark may be gone, and to be told twice is better than never.
+	}
+	return offset, found, err
 }

@@ -44,7 +44,7 @@ func TestTableMatchesAMapAcrossPowerLosses(t *testing.T) {
 		keys := []string{"", "a", "a.b", "*", "> \r\n", "订单", strings.Repeat("k", broker.MaxNameBytes)}
 		random, want := rand.New(rand.NewPCG(1, 2)), map[string]int{}
 		for range 10 {
-			table, err := OpenTable[int](b.Broker, "test")
+			table, err := OpenTable[int](b.Model, "test")
 			b.check(err)
 			b.same(table.Keys(), slices.Sorted(maps.Keys(want)))
 			for key, value := range want {

@@ -66,6 +66,21 @@ type Half struct {
 	Handle broker.Handle
 	// Record has the half message's held number as its Offset.
 	Record *broker.Record
+	asks   int
+}
+
+// halfOf returns a held message as it is shown after so many earlier questions.
+func halfOf(t *broker.Topic, h *broker.Held, asks int) Half {
+	r := h.Record
+	r.Offset, r.Header = broker.Offset(h.Seq), remoting.AppendProperty(headerAfterChecks(t, h, asks+1), PropertyTransaction, []byte("true"))
+	return Half{t, t.HeldHandle(h.Seq), &r, asks}
+}
+
+// IsFromGRPC reports whether the message's group is its topic, as that of a gRPC producer is. Those must not
+// be asked about any other, though a remoting producer's group may happen to be named after a topic.
+func (h *Half) IsFromGRPC() bool {
+	group, _ := h.Record.Get(PropertyProducerGroup)
+	return string(group) == h.Topic.Name()
 }
 
 // isHalf tells this door's transactions from those of binders.
@@ -85,11 +100,10 @@ func (m *Model) checkBack(t *broker.Topic, h *broker.Held, asks int, then *broke
 		return m.CheckInterval, false
 	}
 	if producers := m.Producers.Of(string(group)); len(producers) > 0 {
-		r := h.Record
-		r.Offset, r.Header = broker.Offset(h.Seq), remoting.AppendProperty(headerAfterChecks(t, h, asks+1), PropertyTransaction, []byte("true"))
+		half := halfOf(t, h, asks)
 		// Each question starts with the next producer, in case one is connected but stuck.
 		for i := range producers {
-			if producers[(int(h.Seq)+asks+i)%len(producers)].Peer.CheckTransaction(Half{t, t.HeldHandle(h.Seq), &r}) {
+			if producers[(int(h.Seq)+asks+i)%len(producers)].Peer.CheckTransaction(half) {
 				return m.CheckInterval, true
 			}
 		}

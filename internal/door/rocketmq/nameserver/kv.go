@@ -21,12 +21,18 @@ func (s *Server) changeKV(r *request) (remoting.Packet, error) {
 	case args.Err() != nil:
 		return remoting.Packet{}, model.Invalid(args.Err())
 	case r.Code == remoting.DeleteKVConfig:
+		if err := s.refresh(); err != nil {
+			return remoting.Packet{}, err
+		}
 		return remoting.Packet{}, s.kv.Delete(key)
 	}
 	return remoting.Packet{}, s.kv.Put(key, r.text("value"))
 }
 
 func (s *Server) getKV(r *request) (remoting.Packet, error) {
+	if err := s.refresh(); err != nil {
+		return remoting.Packet{}, err
+	}
 	value, found := s.kv.Get(kvPrefix(r.text("namespace")) + r.text("key"))
 	if !found {
 		return remoting.Packet{}, model.Refuse(remoting.QueryNotFound, "the namespace %.255q has no key %.255q", r.text("namespace"), r.text("key"))
@@ -34,7 +40,20 @@ func (s *Server) getKV(r *request) (remoting.Packet, error) {
 	return remoting.Packet{Fields: map[string]string{"value": value}}, nil
 }
 
-func (s *Server) listKV(r *request) (remoting.Packet, error) { return s.kvList(r.text("namespace")) }
+func (s *Server) listKV(r *request) (remoting.Packet, error) {
+	if err := s.refresh(); err != nil {
+		return remoting.Packet{}, err
+	}
+	return s.kvList(r.text("namespace"))
+}
+
+// refresh brings in the keys that were put at other nodes of a cluster.
+func (s *Server) refresh() error {
+	if s.local == nil {
+		return nil
+	}
+	return s.local.refresh()
+}
 
 func (s *Server) kvList(namespace string) (remoting.Packet, error) {
 	table, prefix := map[string]string{}, kvPrefix(namespace)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"example.com/tribus/internal/broker"
+	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
 )
 
@@ -129,9 +130,13 @@ func (e *enrolment) run(ctx context.Context, announce <-chan chan struct{}) {
 		case <-ctx.Done():
 		}
 	}
+	e.withdraw(context.WithoutCancel(ctx))
+}
+
+func (e *enrolment) withdraw(ctx context.Context) {
 	if e.client != nil {
 		// If this fails, closing the connection has the same effect.
-		_, _ = e.client.call(context.WithoutCancel(ctx), remoting.Packet{Code: remoting.UnregisterBroker, Fields: e.identity()})
+		_, _ = e.client.call(ctx, remoting.Packet{Code: remoting.UnregisterBroker, Fields: e.identity()})
 		e.disconnect()
 	}
 }
@@ -139,6 +144,11 @@ func (e *enrolment) run(ctx context.Context, announce <-chan chan struct{}) {
 func (e *enrolment) keepUp(ctx context.Context) {
 	if e.client != nil && e.client.isClosed() {
 		e.disconnect()
+	}
+	// Other NameServers know a cluster by its master alone.
+	if m := e.Local.Model; !m.HasMajority() || !m.Layout().Master.Self {
+		e.withdraw(ctx)
+		return
 	}
 	changes, groups := e.changes.Load(), e.Local.Model.Consumers.Groups()
 	if e.client != nil && changes == e.seenChanges && slices.Equal(groups, e.seenGroups) && time.Since(e.told) < registerEvery {
@@ -210,7 +220,8 @@ func (e *enrolment) checkNameIsFree(ctx context.Context) error {
 	}
 	name := e.Local.Model.BrokerName
 	for _, address := range info.Brokers[name].Addresses {
-		if address != e.address {
+		isOurs := slices.ContainsFunc(e.Local.Model.Nodes(), func(n model.Node) bool { return n.Address == address })
+		if address != e.address && !isOurs {
 			return fmt.Errorf("the broker at %.255q already has the name %s: choose another with --rocketmq-broker-name", address, name)
 		}
 	}

@@ -66,15 +66,19 @@ type topicList struct {
 func (s *Server) route(r *request) (remoting.Packet, error) {
 	topic := r.text("topic")
 	holdings := s.fleet.holdings(topic)
+	slices.SortFunc(holdings, func(a, b holding) int { return cmp.Compare(a.broker.Name, b.broker.Name) })
 	if s.local != nil {
-		if t, err := s.local.Model.Topic(topic); err == nil {
-			holdings = append(holdings, holding{s.local.data(r.reached), queuesOf(s.local.Model.BrokerName, configOf(&t)), s.localWiped.Load()})
+		switch t, err := s.local.topic(topic); {
+		case err == nil:
+			at, _ := slices.BinarySearchFunc(holdings, s.local.Model.BrokerName, func(h holding, name string) int { return cmp.Compare(h.broker.Name, name) })
+			holdings = slices.Insert(holdings, at, s.local.holdings(&t, r.reached, s.localWiped.Load())...)
+		case len(holdings) == 0 && model.CodeOf(err) != remoting.TopicNotExist:
+			return remoting.Packet{}, err
 		}
 	}
 	if len(holdings) == 0 {
 		return remoting.Packet{}, model.Refuse(remoting.TopicNotExist, "no route for the topic %.255q: it is made by the first send", topic)
 	}
-	slices.SortFunc(holdings, func(a, b holding) int { return cmp.Compare(a.broker.Name, b.broker.Name) })
 
 	route := routeData{Brokers: []brokerData{}, Queues: []queueData{}, Mappings: map[string]json.RawMessage{}}
 	for _, h := range holdings {
