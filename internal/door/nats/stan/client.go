@@ -35,15 +35,13 @@ func (t *tenure) client(id string) *client {
 	return t.clients[id]
 }
 
-func (t *tenure) serveConnect(r request) {
+func (t *tenure) serveConnect(r request) error {
 	var req codec.ConnectRequest
-	var err error = errInvalidConnect
-	if req.Decode(r.Body) == nil && validSubject(req.HeartbeatInbox) && len(req.ConnID) <= maxNameBytes {
-		err = t.connect(clientRecord{ID: req.ClientID, ConnID: bytes.Clone(req.ConnID), HeartbeatInbox: req.HeartbeatInbox})
+	if req.Decode(r.body) != nil || !validSubject(req.HeartbeatInbox) || len(req.ConnID) > maxNameBytes {
+		return errInvalidConnect
 	}
-	if err != nil {
-		r.answer(connectFailure(err))
-		return
+	if err := t.connect(clientRecord{ID: req.ClientID, ConnID: bytes.Clone(req.ConnID), HeartbeatInbox: req.HeartbeatInbox}); err != nil {
+		return err
 	}
 	response := t.subjects
 	response.Protocol = codec.Protocol
@@ -53,6 +51,7 @@ func (t *tenure) serveConnect(r request) {
 		response.PingRequests = ""
 	}
 	r.answer(response.Append(nil))
+	return nil
 }
 
 func (t *tenure) connect(rec clientRecord) error {
@@ -116,8 +115,8 @@ func (t *tenure) addClient(rec clientRecord, stored broker.Seq) {
 	}
 }
 
-func (t *tenure) serveClose(r request) {
-	id, err := codec.DecodeCloseRequest(r.Body)
+func (t *tenure) serveClose(r request) error {
+	id, err := codec.DecodeCloseRequest(r.body)
 	if err != nil {
 		err = errInvalidClose
 	} else if c := t.client(string(id)); c == nil {
@@ -125,7 +124,7 @@ func (t *tenure) serveClose(r request) {
 	} else {
 		err = t.disconnect(c)
 	}
-	r.answer(status(err))
+	return t.answerEnd(r, err, errUnknownClient, status(nil))
 }
 
 // disconnect ends a client, unless that has happened, and closes its subscriptions. Its id is free
@@ -143,7 +142,7 @@ func (t *tenure) disconnect(c *client) (err error) {
 		stored = append(stored, sub.stored)
 	}
 	c.subscriptions = nil
-	err = cmp.Or(err, t.registry.remove(stored...))
+	err = cmp.Or(err, t.unregister(stored...))
 
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,9 +1,14 @@
 package stan_test
 
 import (
+	"context"
+	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,7 +47,7 @@ func startCluster(t *testing.T, options stan.Options) (leader, second, third *no
 	return nodes[0], nodes[1], nodes[2]
 }
 
-func (n *node) name() string { return n.member.Network.Name() }
+func (n *node) name() string { return n.member.Name }
 
 // takeLead returns once all the nodes know that n leads.
 func (n *node) takeLead(all ...*node) {
@@ -187,7 +192,9 @@ func TestClientOutlivesTheLeaderThatItWasOn(t *testing.T) {
 	c := roaming(t, "me", leader, second)
 	readers, unacked := subscribeEveryWay(second.fixture, c)
 	leader.die()
-	eventually(t, "the client has moved", func() bool { return c.NatsConn().ConnectedAddr() == second.address && second.broker.Refresh(nil) == nil })
+	eventually(t, "the client has moved", func() bool {
+		return c.NatsConn().ConnectedAddr() == second.address && second.broker.Refresh(nil) == nil
+	})
 	carryOn(second.fixture, c, readers, unacked)
 }
 
@@ -222,22 +229,102 @@ func TestPublishesAndAcksRideOutHandOvers(t *testing.T) {
 	}
 }
 
-func TestWithoutAMajorityRequestsFailAndNobodyIsDropped(t *testing.T) {
-	leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 50 * time.Millisecond, HeartbeatTimeout: patience, MaxMissedHeartbeats: 1})
-	near, far := leader.connect("near"), roaming(t, "far", second)
-	r := leader.subscribe(far, "foo", "")
-	leader.publish(near, "foo", 1, 1)
-	r.expect("1")
-
-	// From here on the far client misses its heartbeats, as the leader sees it.
+func TestWithoutAMajorityRequestsFail(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{})
+	c := leader.connect("me")
+	leader.publish(c, "foo", 1, 1)
 	third.member.Stop()
 	second.member.Stop()
-	if err := near.Publish("foo", []byte("2")); err == nil || !strings.HasPrefix(err.Error(), "stan: ") {
-		t.Errorf("a publish got %v", err)
-	}
-	_, err := leader.tryConnect("new")
+	published := make(chan error, 1)
+	_, err := c.PublishAsync("foo", []byte("2"), func(_ string, err error) { published <- err })
+	check(t, err)
+	eventually(t, "the leader knows", func() bool { return !leader.broker.Leads() })
+
+	_, err = leader.tryConnect("new")
 	expectError(t, err, "stan: the cluster has no leader within reach; try again")
-	if groups := leader.broker.Topic("_STAN_foo").State().Groups; groups != 1 {
-		t.Errorf("%d groups are left", groups)
+	if err := receive(t, published); err == nil || errors.Is(err, stango.ErrTimeout) {
+		t.Errorf("the publish got %v", err)
+	}
+}
+
+// isolate cuts n off from the others, until heal is called.
+func (n *node) isolate(others ...*node) (heal func()) {
+	all, addresses := append(others, n), map[string]string{n.name(): others[0].member.Network.Address(n.name())}
+	for _, other := range others {
+		addresses[other.name()] = n.member.Network.Address(other.name())
+	}
+	rest := maps.Clone(addresses)
+	delete(rest, n.name())
+	n.member.Network.SetAddresses(nil)
+	for _, other := range others {
+		other.member.Network.SetAddresses(rest)
+	}
+	for _, other := range others {
+		n.member.Network.Disconnect(other.name())
+	}
+	return func() {
+		for _, each := range all {
+			each.member.Network.SetAddresses(addresses)
+		}
+	}
+}
+
+// A leader that is cut off hears no heartbeats, and what it writes is carried to the next one.
+func TestDeposedLeaderDropsNobody(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 20 * time.Millisecond, HeartbeatTimeout: time.Second, MaxMissedHeartbeats: 3})
+	c := second.connect("me")
+	r := second.subscribe(c, "foo", "")
+	heal := leader.isolate(second, third)
+	eventually(t, "another leads", func() bool { return second.broker.Leads() || third.broker.Leads() })
+	// It must not lead again before its links are back, with heartbeats as hasty as these.
+	eventually(t, "it is drained", func() bool { return second.broker.Cluster().Drain(t.Context(), leader.name(), true) == nil })
+	heal()
+	brokertest.AwaitReady(t, leader.member, second.member)
+	second.publish(c, "foo", 1, 1)
+	r.expect("1")
+}
+
+func TestRequestsRideOutHandOvers(t *testing.T) {
+	leader, second, third := startCluster(t, stan.Options{DuplicateTimeout: patience})
+	nodes, durable := []*node{leader, second, third}, stango.DurableName("d")
+	var rounds atomic.Int64
+	var working sync.WaitGroup
+	ctx, stop := context.WithCancel(t.Context())
+	for _, n := range nodes {
+		nc := n.core()
+		working.Go(func() {
+			defer stop()
+			for ; ctx.Err() == nil; rounds.Add(1) {
+				c, err := stango.Connect(cluster, n.name(), stango.NatsConn(nc), stango.ConnectWait(patience))
+				for range 2 {
+					var sub stango.Subscription
+					if err == nil {
+						sub, err = c.Subscribe("foo", func(*stango.Msg) {}, durable)
+					}
+					if err == nil {
+						err = sub.Unsubscribe()
+					}
+				}
+				if err == nil {
+					err = c.Close()
+				}
+				if err != nil {
+					t.Errorf("on node %s: %v", n.name(), err)
+					return
+				}
+			}
+		})
+	}
+	for turn := range 12 {
+		before := rounds.Load()
+		eventually(t, "clients get on", func() bool { return rounds.Load() > before || ctx.Err() != nil })
+		nodes[(turn+1)%3].takeLead(nodes...)
+	}
+	stop()
+	working.Wait()
+	check(t, leader.broker.Refresh(nil))
+	groups, records := leader.broker.Topic("_STAN_foo").State().Groups, leader.broker.Topic("_STAN.registry").State().Messages
+	if groups != 0 || records != 1 {
+		t.Errorf("%d groups and %d records are left, want only the fence", groups, records)
 	}
 }

@@ -53,10 +53,14 @@ func (t *tenure) raiseFence() (broker.Seq, error) {
 		return 0, errNoLeader
 	}
 	seq, err := t.registry.append(record{Fence: true}, &broker.AppendOptions{ExpectLastOnSubject: broker.Expected{Seq: f.seq, Set: true}})
-	if err == nil {
-		f.seq, f.raised = seq, true
+	if err != nil {
+		return 0, t.checkFence(err)
 	}
-	return seq, t.checkFence(err)
+	if !t.leads() {
+		return 0, errNoLeader // The next leader may have found no registry, and raised no fence.
+	}
+	f.seq, f.raised = seq, true
+	return seq, nil
 }
 
 // checkFence ends the tenure if a write has found another's fence, or has left it unsure of what is
@@ -82,4 +86,12 @@ func (t *tenure) register(rec record) (stored broker.Seq, err error) {
 		return 0, nil
 	}
 	return stored, t.checkFence(err)
+}
+
+// unregister leaves to the next leader what a deposed one has not finished.
+func (t *tenure) unregister(stored ...broker.Seq) error {
+	if !t.leads() {
+		return errNoLeader
+	}
+	return t.checkFence(t.registry.remove(stored...))
 }

@@ -1,7 +1,6 @@
 package stan
 
 import (
-	"bytes"
 	"crypto/rand"
 	"time"
 
@@ -93,8 +92,8 @@ func (s *Server) ping(p *router.Publisher, m *router.Message) bool {
 	c := t.byConnID[string(connID)]
 	t.mu.RUnlock()
 	if c == nil {
-		r := request{Message: router.Message{Reply: bytes.Clone(m.Reply)}}
-		s.options.Gatherer.Of(p).Later(r.Weight(), func(out *router.Publisher) {
+		r := newRequest(p, m)
+		s.options.Gatherer.Of(p).Later(m.Weight(), func(out *router.Publisher) {
 			if r.out = out; t.confirm() {
 				r.answer(status(errClientGone))
 			}

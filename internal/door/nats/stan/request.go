@@ -3,85 +3,123 @@ package stan
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/router"
 	"example.com/tribus/internal/subject"
 )
 
-// leaderWait is how long requests wait for an election. After that they are refused at once.
-const leaderWait = 4 * time.Second
+const (
+	// leaderWait is how long requests wait for an election. After that they are refused at once.
+	leaderWait = 4 * time.Second
+	// maxHops keeps nodes that disagree about the leader from passing a request round.
+	maxHops = 3
+)
 
 // request is one that may wait for the disk or for another client.
 type request struct {
-	router.Message
-	out *router.Publisher
-	// by is the tenure that serves it, if one does.
-	by *tenure
+	subject, reply, body []byte
+	out                  *router.Publisher
+	// hops counts the times that it has been forwarded.
+	hops byte
+	// begun means that a leader was deposed while serving it, so it may be done already.
+	begun bool
+}
+
+// A procedure serves one kind of request. It answers only if it succeeds.
+type procedure func(*tenure, request) error
+
+func newRequest(p *router.Publisher, m *router.Message) request {
+	r := request{subject: bytes.Clone(m.Subject), reply: bytes.Clone(m.Reply), body: bytes.Clone(m.Body)}
+	if p.Origin() != "" && len(m.Header) == 2 {
+		r.hops, r.begun = m.Header[0], m.Header[1] != 0
+	}
+	return r
+}
+
+// onward returns the message that newRequest reads at the next node.
+func (r request) onward() *router.Message {
+	header := []byte{r.hops + 1, 0}
+	if r.begun {
+		header[1] = 1
+	}
+	return &router.Message{Subject: r.subject, Reply: r.reply, Header: header, Body: r.body}
 }
 
 // answer has reached the client's queue when it returns, and so goes before whatever is sent next.
-//
-// If the lead has passed meanwhile, the next leader may or may not know what was done. So there is no
-// answer, as after a crash: a client that times out on a subscription asks to have it closed.
 func (r request) answer(body []byte) {
-	if len(r.Reply) > 0 && (r.by == nil || r.by.current()) {
-		r.out.Send(&router.Message{Subject: r.Reply, Body: body})
+	if len(r.reply) > 0 {
+		r.out.Send(&router.Message{Subject: r.reply, Body: body})
 		r.out.Flush()
 	}
 }
 
 // slow returns a handler that has the leader run serve, off the connection's goroutine and after its
-// earlier publishes, acks and requests. failure renders the answer if there is no leader.
-func (s *Server) slow(serve func(*tenure, request), failure func(error) []byte) router.Handler {
+// earlier publishes, acks and requests. failure renders an error as an answer.
+func (s *Server) slow(serve procedure, failure func(error) []byte) router.Handler {
 	return func(p *router.Publisher, m *router.Message) bool {
-		r := request{Message: router.Message{Subject: bytes.Clone(m.Subject), Reply: bytes.Clone(m.Reply), Body: bytes.Clone(m.Body)}}
-		var deputy *router.Publisher
-		if p.Origin() == "" {
-			deputy = p.Deputy()
-		}
-		s.options.Gatherer.Of(p).Later(r.Weight(), func(out *router.Publisher) {
+		r, deputy := newRequest(p, m), p.Deputy()
+		s.options.Gatherer.Of(p).Later(m.Weight(), func(out *router.Publisher) {
 			r.out = out
-			if !s.place(r, serve, deputy) {
-				r.answer(failure(errNoLeader))
+			// In doubt there is no answer, as after a crash: a client that times out on a
+			// subscription asks to have it closed.
+			if err := s.place(r, serve, deputy); err != nil && !errors.Is(err, broker.ErrOutcomeUnknown) {
+				r.answer(failure(err))
 			}
 		})
 		return true
 	}
 }
 
-// place serves r here or forwards it, and reports whether it could do either. deputy is nil for a
-// request that has been forwarded already.
-func (s *Server) place(r request, serve func(*tenure, request), deputy *router.Publisher) bool {
-	for b := s.options.Broker; ; {
+// place serves r here, or forwards it to the leader through deputy.
+func (s *Server) place(r request, serve procedure, deputy *router.Publisher) error {
+	for {
 		news := s.news.next()
-		if t := s.serving(); t != nil {
-			if r.by = t; t.confirm() && t.runTask(func() { serve(t, r) }) {
-				s.strandedSince.Store(nil)
-				return true
-			}
-		} else if deputy == nil && !b.Leads() && b.Leader() != "" {
-			return false
-		} else if deputy != nil && s.forward(deputy, string(r.Subject), &r.Message) {
-			deputy.Flush()
+		if t := s.serving(); t != nil && t.confirm() {
 			s.strandedSince.Store(nil)
-			return true
+			var err error
+			ran := t.runTask(func() { err = serve(t, r) })
+			if ran && (err == nil || errors.Is(err, broker.ErrOutcomeUnknown) || t.current()) {
+				return err
+			}
+			r.begun = r.begun || ran
 		}
-
-		since := time.Now()
-		if !s.strandedSince.CompareAndSwap(nil, &since) {
-			since = *cmp.Or(s.strandedSince.Load(), &since)
+		if r.hops < maxHops && s.forward(deputy, string(r.subject), r.onward()) {
+			s.strandedSince.Store(nil)
+			deputy.Flush()
+			return nil
 		}
 		select {
 		case <-news:
-		case <-time.After(leaderWait - time.Since(since)):
-			return false
+		case <-time.After(leaderWait - s.strandedFor()):
+			return errNoLeader
 		case <-s.stopped:
-			return true // unanswered, as if the server had already gone
+			return nil // It goes unanswered, as if the server had already gone.
 		}
 	}
+}
+
+// strandedFor returns how long requests have had no leader to go to.
+func (s *Server) strandedFor() time.Duration {
+	now := time.Now()
+	s.strandedSince.CompareAndSwap(nil, &now)
+	return now.Sub(*cmp.Or(s.strandedSince.Load(), &now))
+}
+
+// answerEnd answers a request to end something. missing is its error when there is no such thing.
+func (t *tenure) answerEnd(r request, err, missing error, success []byte) error {
+	if !t.current() {
+		return errNoLeader // The next leader may have taken it up before it ended here.
+	}
+	if err != nil && (!r.begun || !errors.Is(err, missing)) {
+		return err
+	}
+	r.answer(success)
+	return nil
 }
 
 // forward sends m to the leader, and reports whether that is another node with a link to this one.

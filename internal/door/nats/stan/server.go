@@ -14,7 +14,8 @@
 //  2. A close or unsubscribe takes effect after the acks that its connection sent before it.
 //  3. A subscription gets nothing before the answer to its request, or after the answer to its end.
 //  4. An idle client or subscription holds no goroutine.
-//  5. A node that no longer leads delivers nothing, answers no request and drops no client.
+//  5. A node that no longer leads delivers nothing, drops no client, and passes on the requests
+//     that it has not finished.
 //
 // Locks are taken in this order: client.mu, channel.mu, feed.turn, and then
 // tenure.mu or shares.mu. Only the first three are held while the disk is awaited,

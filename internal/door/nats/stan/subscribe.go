@@ -34,16 +34,9 @@ type subscription struct {
 	held int
 }
 
-func (t *tenure) serveSubscribe(r request) {
-	if err := t.subscribe(r); err != nil {
-		r.answer(subscriptionStatus(err))
-	}
-}
-
-// subscribe answers r only if it succeeds.
-func (t *tenure) subscribe(r request) error {
+func (t *tenure) serveSubscribe(r request) error {
 	var req codec.SubscriptionRequest
-	if req.Decode(r.Body) != nil {
+	if req.Decode(r.body) != nil {
 		return errInvalidSubscribe
 	}
 	if err := checkSubscription(&req); err != nil {

@@ -32,7 +32,7 @@ type tenure struct {
 func (s *Server) followLeadership() {
 	for b, logger := s.options.Broker, s.options.Logger; ; {
 		news := s.news.next()
-		if b.Leader() != "" {
+		if b.Leads() || s.options.Router.Link(b.Leader()) != 0 {
 			s.strandedSince.Store(nil)
 		}
 		if t := s.latest.Load(); t != nil && !t.leads() {

@@ -17,8 +17,10 @@ const (
 	eraseDurable durableFate = true
 )
 
-func serveUnsubscribe(fate durableFate) func(*tenure, request) {
-	return func(t *tenure, r request) { r.answer(subscriptionStatus(t.unsubscribe(r.Body, fate))) }
+func serveUnsubscribe(fate durableFate) procedure {
+	return func(t *tenure, r request) error {
+		return t.answerEnd(r, t.unsubscribe(r.body, fate), errUnknownSub, subscriptionStatus(nil))
+	}
 }
 
 func (t *tenure) unsubscribe(body []byte, fate durableFate) error {
@@ -43,7 +45,7 @@ func (t *tenure) unsubscribe(body []byte, fate durableFate) error {
 	}
 	sub := c.subscriptions[i]
 	c.subscriptions = slices.Delete(c.subscriptions, i, i+1)
-	return cmp.Or(t.leave(sub, fate), t.registry.remove(sub.stored))
+	return cmp.Or(t.leave(sub, fate), t.unregister(sub.stored))
 }
 
 // leave takes a subscription out of its group. What it has not acked goes to the members that remain.
