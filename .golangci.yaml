@@ -16,6 +16,8 @@ linters:
     - unconvert
     - unused
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -14,7 +14,7 @@ const (
 	// answerTimeout is how long the broker may take over anything.
 	answerTimeout = 20 * time.Second
 	// farewellTimeout is how long closing waits for the broker.
-	farewellTimeout = 2 * time.Second
+	farewellTimeout = 5 * time.Second
 	keepAlive       = 30 * time.Second
 	// unusedFilter is one to which no session subscribes.
 	unusedFilter = "tribus/closing"

@@ -115,8 +115,8 @@ func (s *subscription) serve(taking, handling context.Context) error {
 	s.taking, stopTaking = context.WithCancel(taking)
 	s.handling, abandon = context.WithCancel(handling)
 	why := errors.New("the queue was deleted, or its node has failed")
-	var watchers sync.WaitGroup
-	watchers.Go(func() {
+	var watching, cancelling sync.WaitGroup
+	watching.Go(func() {
 		if err := <-s.closing; err != nil {
 			why = err
 		}
@@ -128,7 +128,7 @@ func (s *subscription) serve(taking, handling context.Context) error {
 	if kept {
 		s.binder.keepers.relieve(s.queue.name)
 	}
-	watchers.Go(func() {
+	cancelling.Go(func() {
 		if <-s.taking.Done(); kept {
 			s.binder.keepers.replace(s.conn, s.queue.name)
 		}
@@ -144,8 +144,9 @@ func (s *subscription) serve(taking, handling context.Context) error {
 	stopTaking()
 	handlers.Close()
 	s.holds.Wait()
+	cancelling.Wait() // A channel takes one request at a time.
 	s.close()
-	watchers.Wait()
+	watching.Wait()
 	return why
 }
 

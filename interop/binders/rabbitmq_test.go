@@ -82,6 +82,8 @@ func startRabbitMQ(t *testing.T) rabbit {
 			return cmd
 		}, func() bool { return listening(port)() && listening(tlsPort)() }),
 	}
+	// The ports open a little before the end of start-up, until which it takes its own queues for down.
+	r.Server.process.Await(&r.Server.process.Stdout, "completed with")
 	return r
 }
 
