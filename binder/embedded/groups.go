@@ -46,26 +46,26 @@ func (d destination) groups() map[groupID]bool {
 
 func isOrdered(g *broker.Group) bool { return g.Config().OrderByHeader != "" }
 
-func orderHeader(ordered bool) string {
+func withOrder(config broker.GroupConfig, ordered bool) broker.GroupConfig {
+	config.OrderByHeader, config.OrderRocketMQByQueue = "", ordered
 	if ordered {
-		return fields.Key
+		config.OrderByHeader = fields.Key
 	}
-	return ""
+	return config
 }
 
 // ensureGroup makes sure of a group in t, with the filter that it needs now. One
 // that exists keeps its order, or consumers that disagree would keep changing it.
 func (d destination) ensureGroup(t *broker.Topic, id groupID, ordered bool) (*broker.Group, error) {
-	config := broker.GroupConfig{Name: d.groupName(t, id), AckWait: leaseLength, OrderByHeader: orderHeader(ordered)}
+	config := broker.GroupConfig{Name: d.groupName(t, id), AckWait: leaseLength}
 	if t.Name() != d.name || t == d.capturer() {
 		config.Filter = broker.Filter{d.name}
 	}
-	group, err := t.CreateGroup(config, broker.Start{})
+	group, err := t.CreateGroup(withOrder(config, ordered), broker.Start{})
 	if errors.Is(err, broker.ErrGroupExists) {
 		err = nil
 		if old := group.Config(); !slices.Equal(old.Filter, config.Filter) || old.AckWait != config.AckWait {
-			config.OrderByHeader = old.OrderByHeader
-			err = group.Update(config)
+			err = group.Update(withOrder(config, isOrdered(group)))
 		}
 	}
 	return group, err
@@ -75,9 +75,7 @@ func setOrder(g *broker.Group, ordered bool) error {
 	if isOrdered(g) == ordered {
 		return nil
 	}
-	config := *g.Config()
-	config.OrderByHeader = orderHeader(ordered)
-	return g.Update(config)
+	return g.Update(withOrder(*g.Config(), ordered))
 }
 
 // carried counts the groups that producers have put in a topic, which tells

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"example.com/tribus/internal/message"
 )
 
 // AckPolicy says what ends a lease. The values are stored.
@@ -46,6 +48,9 @@ type GroupConfig struct {
 	OrderByHeader  string `json:",omitempty"`
 	// OrderByQueue makes the queue the key of a message that has no other.
 	OrderByQueue bool `json:",omitempty"`
+	// OrderRocketMQByQueue does so only for the messages of that door, whose producers say their order
+	// by their choice of queue.
+	OrderRocketMQByQueue bool `json:",omitempty"`
 	// OrderInRuns lets one Take hand out a key's oldest message together with those that follow it. If
 	// the oldest comes again, so do those after it, even if they were acknowledged.
 	OrderInRuns bool `json:",omitempty"`
@@ -71,7 +76,7 @@ type Start struct {
 }
 
 func (c *GroupConfig) ordered() bool {
-	return c.OrderBySubject || c.OrderByHeader != "" || c.OrderByQueue
+	return c.OrderBySubject || c.OrderByHeader != "" || c.OrderByQueue || c.OrderRocketMQByQueue
 }
 
 func (c *GroupConfig) inFlightLimit() int {
@@ -94,7 +99,7 @@ func (c *GroupConfig) keyOf(r *Record) uint64 {
 	switch {
 	case has:
 		return hashKey(key) | 1<<63
-	case c.OrderByQueue:
+	case c.OrderByQueue, c.OrderRocketMQByQueue && r.Dialect == message.RocketMQ:
 		return uint64(r.Queue) + 1
 	}
 	return 0

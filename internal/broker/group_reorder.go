@@ -1,7 +1,8 @@
 package broker
 
 func (c *GroupConfig) sameKeys(other *GroupConfig) bool {
-	return c.OrderBySubject == other.OrderBySubject && c.OrderByHeader == other.OrderByHeader && c.OrderByQueue == other.OrderByQueue
+	return c.OrderBySubject == other.OrderBySubject && c.OrderByHeader == other.OrderByHeader &&
+		c.OrderByQueue == other.OrderByQueue && c.OrderRocketMQByQueue == other.OrderRocketMQByQueue
 }
 
 // reorder gives a group's leases the keys of its new order.
