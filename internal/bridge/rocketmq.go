@@ -196,15 +196,22 @@ func (p *rocketMQPair) readTopic(ctx context.Context, name string) (t *rocketMQT
 	} else if t.groups, err = p.groupsOf(ctx, t); err != nil {
 		return nil, err
 	}
+	placed := make(map[string]bool)
 	for _, q := range t.route.Queues {
 		s := &source{queue: rocketMQQueue{p.from, q}, name: fmt.Sprintf("%s/%s/%d", name, q.Broker, q.Number), places: make(map[string]int64)}
 		for _, group := range t.groups {
 			// A group with no place in a queue has finished none of it.
-			if s.places[group], _, err = p.from.Committed(ctx, q, group); err != nil {
+			place, found, err := p.from.Committed(ctx, q, group)
+			if err != nil {
 				return nil, err
 			}
+			s.places[group], placed[group] = place, placed[group] || found
 		}
 		t.sources = append(t.sources, s)
+	}
+	if !t.isRetry() {
+		// One with no place at all, such as a broadcast group, would hold the destination's messages for ever.
+		t.groups = slices.DeleteFunc(t.groups, func(group string) bool { return !placed[group] })
 	}
 	return t, nil
 }
@@ -218,6 +225,7 @@ func (p *rocketMQPair) groupsOf(ctx context.Context, t *rocketMQTopic) (groups [
 		groups = append(groups, more...)
 	}
 	slices.Sort(groups)
+	// What a tool has read, nobody is waiting for.
 	return slices.DeleteFunc(slices.Compact(groups), func(group string) bool { return group == readerGroup }), nil
 }
 

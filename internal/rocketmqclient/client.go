@@ -109,7 +109,10 @@ func (c *Client) tell(ctx context.Context, address string, r request) error {
 func (c *Client) packet(r request) remoting.Packet {
 	p := remoting.Packet{Code: r.code, Fields: make(map[string]string, len(r.fields)), Body: r.body}
 	for name, value := range r.fields {
-		p.Fields[name] = fmt.Sprint(value)
+		// A broker would sign an empty one as "null".
+		if text := fmt.Sprint(value); text != "" {
+			p.Fields[name] = text
+		}
 	}
 	if c.config.AccessKey == "" {
 		return p

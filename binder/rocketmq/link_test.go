@@ -1,0 +1,37 @@
+package rocketmq
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"testing"
+)
+
+const idleVariable = "TRIBUS_TEST_IDLE"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(idleVariable) != "" {
+		stacks := make([]byte, 1<<20)
+		if runtime.NumGoroutine() > 1 {
+			fmt.Printf("%s", stacks[:runtime.Stack(stacks, true)])
+		}
+		return
+	}
+	m.Run()
+}
+
+// Every "tribus serve" links RocketMQ's client, and few use it.
+func TestLinkingTheClientLeavesNoTrace(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	home := t.TempDir()
+	cmd := exec.Command(self)
+	cmd.Dir, cmd.Env = home, append(os.Environ(), idleVariable+"=1", "HOME="+home, "USERPROFILE="+home, "TMPDIR="+home, "GOCOVERDIR="+t.TempDir())
+	output, err := cmd.CombinedOutput()
+	if files, _ := os.ReadDir(home); err != nil || len(output) > 0 || len(files) > 0 {
+		t.Errorf("it ended with %v, left %v, and printed:\n%s", err, files, output)
+	}
+}
