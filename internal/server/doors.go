@@ -62,7 +62,7 @@ func (s *Server) openNATS(c *config.Config) error {
 	if c.JetStream.Enabled {
 		s.jetStream = jetstream.New(jetstream.Options{
 			Broker: s.broker, Router: options.Router, Replies: gatherer, Logger: options.Logger,
-			ServerName: options.ServerName, AllowReplicas: c.AllowReplicas,
+			ServerName: options.ServerName, ClusterName: options.ClusterName, AllowReplicas: c.AllowReplicas,
 			Domain: c.JetStream.Domain, MaxAckPending: c.JetStream.MaxAckPending,
 		})
 		options.JetStream, options.JetStreamLevel, options.StreamFor = true, api.Level, s.jetStream.StreamFor

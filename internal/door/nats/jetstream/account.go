@@ -26,6 +26,9 @@ type Counts struct {
 	Streams   int    `json:"streams"`
 	Consumers int    `json:"consumers"`
 	Messages  uint64 `json:"-"` // Account info does not show it.
+	// StreamsLed and ConsumersLed are those that this node leads.
+	StreamsLed   int `json:"-"`
+	ConsumersLed int `json:"-"`
 }
 
 type accountInfo struct {
@@ -65,8 +68,13 @@ func (s *Service) Usage() (info Usage, counts Counts) {
 		*used += state.Bytes
 		counts.Messages += state.Messages
 		*reserved += uint64(max(stream.Config.MaxBytes, 0))
+		consumers := len(stream.Topic.Groups(api.Door))
 		counts.Streams++
-		counts.Consumers += len(stream.Topic.Groups(api.Door))
+		counts.Consumers += consumers
+		if stream.Topic.Leads() {
+			counts.StreamsLed++
+			counts.ConsumersLed += consumers
+		}
 	}
 	return info, counts
 }

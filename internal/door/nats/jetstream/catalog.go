@@ -114,6 +114,15 @@ func (c *catalog) handler(e *entry, of capture) router.Handler {
 	}
 }
 
+// publishForwarded takes a publish that another node has captured.
+func (c *catalog) publishForwarded(p *router.Publisher, m *router.Message) bool {
+	s := c.stream(c.broker.TopicCapturing(string(m.Subject)))
+	if s != nil {
+		c.intake.Publish(p, s, m)
+	}
+	return s != nil
+}
+
 // shadowed reports whether a stream captures the name of an entry's topic.
 func (c *catalog) shadowed(e *entry, name string) bool {
 	known, generation := e.shadowed.Load(), c.generation.Load()
@@ -165,11 +174,28 @@ func (c *catalog) findDirect(name []byte) (*broker.Topic, string) {
 		}
 	}
 	for _, e := range c.entries {
-		if s := e.stream.Load(); s.Config.MirrorDirect && s.Config.Mirror != nil && s.Config.Mirror.Name == string(name) && s.Config.Mirror.In(c.domain) {
+		if s := e.stream.Load(); s.Config.MirrorDirect && c.mirrors(s.Config, string(name)) {
 			return s.Topic, s.Config.Name
 		}
 	}
 	return nil, ""
+}
+
+// mirrorsOf returns the names of a stream's mirrors, in order.
+func (c *catalog) mirrorsOf(name string) (mirrors []string) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, e := range c.entries {
+		if config := e.stream.Load().Config; c.mirrors(config, name) {
+			mirrors = append(mirrors, config.Name)
+		}
+	}
+	slices.Sort(mirrors)
+	return mirrors
+}
+
+func (c *catalog) mirrors(config *api.StreamConfig, origin string) bool {
+	return config.Mirror != nil && config.Mirror.Name == origin && config.Mirror.In(c.domain)
 }
 
 // listed returns the streams that JetStream clients made, in order of name.

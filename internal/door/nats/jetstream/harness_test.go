@@ -39,8 +39,15 @@ type fixture struct {
 func start(t testing.TB) *fixture { return startOn(t, simdisk.New(), jetstream.Options{}) }
 
 func startOn(t testing.TB, d *simdisk.Disk, o jetstream.Options) *fixture {
-	o.Broker, o.Router, o.Logger = brokertest.Open(t, d), router.New(), slog.New(slog.NewTextHandler(t.Output(), nil))
-	o.Replies = reply.New(o.Broker, o.Router)
+	o.Broker, o.Router = brokertest.Open(t, d), router.New()
+	f := serve(t, o)
+	f.disk = d
+	return f
+}
+
+// serve opens a door on a broker and a router.
+func serve(t testing.TB, o jetstream.Options) *fixture {
+	o.Replies, o.Logger = reply.New(o.Broker, o.Router), slog.New(slog.NewTextHandler(t.Output(), nil))
 	t.Cleanup(announce.New(o.Broker, o.Router, o.Logger).Close)
 	door := nats.New(nats.Options{Router: o.Router, JetStream: true, Drain: jetstream.New(o).Drain})
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -48,7 +55,7 @@ func startOn(t testing.TB, d *simdisk.Disk, o jetstream.Options) *fixture {
 	go func() { served <- door.Serve(ln) }()
 
 	f := connect(t, ln.Addr().String())
-	f.disk, f.broker, f.router = d, o.Broker, o.Router
+	f.broker, f.router = o.Broker, o.Router
 	f.stop = sync.OnceFunc(func() {
 		f.nc.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/jetstream/follow"
 	"example.com/tribus/internal/door/nats/jetstream/ingest"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 	"example.com/tribus/internal/door/nats/jetstream/settings"
 	"example.com/tribus/internal/subject"
 )
@@ -19,24 +21,47 @@ const (
 )
 
 type streamInfo struct {
-	Config  *api.StreamConfig `json:"config"`
-	Created time.Time         `json:"created"`
-	State   api.StreamState   `json:"state"`
-	Domain  string            `json:"domain,omitempty"`
-	Cluster *clusterInfo      `json:"cluster,omitempty"`
-	Mirror  *follow.Status    `json:"mirror,omitempty"`
-	Sources []*follow.Status  `json:"sources,omitempty"`
-	Time    time.Time         `json:"ts"`
+	Config     *api.StreamConfig `json:"config"`
+	Created    time.Time         `json:"created"`
+	State      api.StreamState   `json:"state"`
+	Domain     string            `json:"domain,omitempty"`
+	Cluster    *nodes.Info       `json:"cluster,omitempty"`
+	Mirror     *follow.Status    `json:"mirror,omitempty"`
+	Sources    []*follow.Status  `json:"sources,omitempty"`
+	Alternates []alternate       `json:"alternates,omitempty"`
+	Time       time.Time         `json:"ts"`
 }
 
-type clusterInfo struct {
-	Leader string `json:"leader"`
+// alternate is a stream or one of its mirrors, any of which a client may read.
+type alternate struct {
+	Name    string `json:"name"`
+	Domain  string `json:"domain,omitempty"`
+	Cluster string `json:"cluster"`
+}
+
+// alternates returns nothing on a single node, or for a stream that has no mirror.
+func (s *Service) alternates(name string) (all []alternate) {
+	if s.nodes == nil {
+		return nil
+	}
+	for _, mirror := range s.catalog.mirrorsOf(name) {
+		all = append(all, alternate{mirror, s.options.Domain, s.nodes.Name})
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return slices.Insert(all, 0, alternate{name, s.options.Domain, s.nodes.Name})
+}
+
+// shownCluster is what a single node shows where it has to.
+func (s *Service) shownCluster(info *streamInfo) *nodes.Info {
+	return cmp.Or(info.Cluster, &nodes.Info{Election: nodes.Election{Leader: s.options.ServerName}})
 }
 
 // storedInfo is info with the metadata as it is stored, which is how a list shows it.
 func (s *Service) storedInfo(t *broker.Topic) *streamInfo {
 	info := &streamInfo{Config: api.ConfigOf(t), Created: api.Time(t.Created()), State: api.StateOf(t), Time: time.Now().UTC()}
-	info.Domain = s.options.Domain
+	info.Domain, info.Cluster = s.options.Domain, s.nodes.Describe(t)
 	if len(settings.Origins(info.Config)) > 0 {
 		info.Mirror, info.Sources = s.follower.Status(t)
 	}
@@ -63,7 +88,7 @@ func (s *Service) describe(r *api.Request) (any, error) {
 		return api.Page{}, api.ErrStreamNotFound
 	}
 	info := s.info(t)
-	info.Cluster = &clusterInfo{s.options.ServerName}
+	info.Cluster, info.Alternates = s.shownCluster(info), s.alternates(info.Config.Name)
 	if request.DeletedDetails {
 		addDeleted(t, &info.State)
 	}

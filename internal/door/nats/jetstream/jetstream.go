@@ -1,7 +1,8 @@
 // Package jetstream serves JetStream over a router and a broker. A stream is a topic.
 //
 // This package manages streams and joins the parts: ingest takes publishes, get reads messages, follow
-// runs mirrors and sources, backup moves whole streams, and consumer delivers.
+// runs mirrors and sources, backup moves whole streams, consumer delivers, and nodes speaks to the rest
+// of a cluster.
 package jetstream
 
 import (
@@ -18,6 +19,7 @@ import (
 	"example.com/tribus/internal/door/nats/jetstream/follow"
 	"example.com/tribus/internal/door/nats/jetstream/get"
 	"example.com/tribus/internal/door/nats/jetstream/ingest"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/router"
 )
@@ -28,9 +30,11 @@ type Options struct {
 	Router  *router.Router
 	Replies *reply.Gatherer
 	Logger  *slog.Logger
-	// ServerName is shown as the leader of every stream.
+	// ServerName is shown as the leader of every stream of a single node.
 	ServerName string
-	// AllowReplicas accepts num_replicas above 1, though there is one copy.
+	// ClusterName is shown in infos, and is the one that a placement may name.
+	ClusterName string
+	// AllowReplicas accepts a num_replicas above the number of nodes.
 	AllowReplicas bool
 	// Domain, if set, is named in acks, infos and advisories.
 	Domain string
@@ -48,9 +52,13 @@ type Service struct {
 	follower  *follow.Follower
 	consumers *consumer.Service
 	backups   *backup.Service
-	unlisten  func()
+	// nodes is nil on a single node.
+	nodes    *nodes.Nodes
+	upkeep   upkeep
+	unlisten func()
 
-	// linking makes the check for a cycle and the change that passed it one step.
+	// linking makes the check for a cycle and the change that passed it one step. In a cluster, such
+	// changes are all made on one node.
 	linking sync.Mutex
 }
 
@@ -59,25 +67,36 @@ func New(o Options) *Service {
 	o.Logger, o.ServerName = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cmp.Or(o.ServerName, "tribus")
 	s := &Service{options: o, broker: o.Broker, mux: api.NewMux(o.Broker, o.Router, o.Replies)}
 	s.mux.Domain, s.mux.ServerName = o.Domain, o.ServerName
+	s.nodes, s.upkeep.due = nodes.New(o.Broker, o.Router, cmp.Or(o.ClusterName, "tribus")), make(chan struct{}, 1)
 	s.intake = ingest.New(o.Broker, o.Replies, s.mux)
 	s.catalog = newCatalog(o.Broker, o.Router, s.intake, o.Domain)
-	s.follower = follow.New(o.Broker, o.Logger, o.Domain, s.catalog.stream)
+	s.follower = follow.New(o.Broker, s.nodes, o.Logger, o.Domain, s.catalog.stream)
 	s.consumers = consumer.New(consumer.Options{
 		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger,
-		AllowReplicas: o.AllowReplicas, MaxAckPending: o.MaxAckPending,
+		Nodes: s.nodes, AllowReplicas: o.AllowReplicas || s.nodes != nil, MaxAckPending: o.MaxAckPending,
 	})
 	s.backups = backup.New(backup.Options{
-		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger, Consumers: s.consumers,
-		Complete: func(c *api.StreamConfig) error { return cmp.Or(s.rules(false).Complete(c), s.checkReplicas(c)) },
+		Broker: o.Broker, Router: o.Router, Replies: o.Replies, Mux: s.mux, Logger: o.Logger, Consumers: s.consumers, Nodes: s.nodes,
+		Complete: func(c *api.StreamConfig) error { return cmp.Or(s.rules(false).Complete(c), s.checkPlace(nil, c)) },
 		Restored: func(t *broker.Topic) any { return s.changed(t, created) },
 	})
 
-	s.unlisten = o.Broker.Listen(broker.Listener{TopicChanged: s.topicChanged, Stored: s.republish, GaveUp: s.consumers.GaveUp, Woken: s.woken})
+	listener := broker.Listener{TopicChanged: s.topicChanged, Stored: s.republish, GaveUp: s.consumers.GaveUp, Woken: s.woken}
+	if s.nodes != nil {
+		listener.GroupChanged, listener.LeaderChanged = s.consumers.GroupChanged, s.leaderChanged
+	}
+	s.unlisten = o.Broker.Listen(listener)
 	for _, t := range o.Broker.Topics() {
 		s.catalog.update(t)
 	}
-	s.backups.RemoveUnfinished()
-	s.follower.Start()
+	s.consumers.Start()
+	if s.follower.Start(); s.nodes == nil {
+		s.backups.RemoveUnfinished()
+		s.follower.RemoveUnusedKeepers()
+	} else {
+		s.nodes.ServeSpread(s.follower.CatchUp)
+		s.startUpkeep()
+	}
 	s.handleRequests()
 	return s
 }
@@ -85,10 +104,10 @@ func New(o Options) *Service {
 func (s *Service) handleRequests() {
 	x := s.mux
 	x.Handle("INFO", "account_info", s.accountInfo)
-	x.Handle("STREAM.CREATE.*", "stream_create", s.create)
-	x.Handle("STREAM.UPDATE.*", "stream_update", s.update)
+	x.HandleAt(s.linker, "STREAM.CREATE.*", "stream_create", s.create)
+	x.HandleAt(s.linker, "STREAM.UPDATE.*", "stream_update", s.update)
 	x.Handle("STREAM.DELETE.*", "stream_delete", s.delete)
-	x.Handle("STREAM.INFO.*", "stream_info", s.describe)
+	x.HandleAt(x.StreamLeader, "STREAM.INFO.*", "stream_info", s.describe)
 	x.Handle("STREAM.NAMES", "stream_names", s.names)
 	x.Handle("STREAM.LIST", "stream_list", s.list)
 	x.Handle("STREAM.PURGE.*", "stream_purge", s.purge)
@@ -96,21 +115,19 @@ func (s *Service) handleRequests() {
 	x.Handle("STREAM.MSG.GET.*", "stream_msg_get", func(r *api.Request) (any, error) { return get.Message(s.broker, r) })
 	x.Handle("STREAM.SNAPSHOT.*", "stream_snapshot", s.backups.Snapshot)
 	x.Handle("STREAM.RESTORE.*", "stream_restore", s.backups.Restore)
-	x.Handle("STREAM.LEADER.STEPDOWN.*", "stream_leader_stepdown", needsCluster)
-	x.Handle("STREAM.PEER.REMOVE.*", "stream_remove_peer", needsCluster)
-	x.Handle("CONSUMER.LEADER.STEPDOWN.*.*", "consumer_leader_stepdown", needsCluster)
-	x.Subscribe(get.DirectPattern, get.Direct(s.options.Replies, s.catalog.findDirect))
+	x.Subscribe(get.DirectPattern, get.Direct(s.broker, s.options.Replies, s.catalog.findDirect))
 	x.Subscribe("$SYS.REQ.USER.INFO", s.userInfo)
-}
-
-func needsCluster(*api.Request) (any, error) {
-	return nil, api.NewError(503, 10010, "JetStream clustering support required")
+	x.Serve(ingest.CounterService, s.catalog.publishForwarded)
+	s.handlePlacement()
 }
 
 func (s *Service) topicChanged(t *broker.Topic) {
 	s.catalog.update(t)
 	s.consumers.TopicChanged(t)
-	s.follower.TopicChanged()
+	if s.follower.Wake(); s.nodes != nil {
+		s.follower.Note(t)
+		s.upkeep.request()
+	}
 }
 
 func (s *Service) woken(t *broker.Topic, r *broker.Record, then *broker.Batch) time.Time {
@@ -140,6 +157,9 @@ func (s *Service) Drain(ctx context.Context) {
 func (s *Service) Close() {
 	s.mux.Close()
 	s.catalog.stopCapturing()
+	if s.nodes != nil {
+		s.upkeep.stop()
+	}
 	s.backups.Close()
 	s.follower.Close()
 	s.consumers.Close()

@@ -37,20 +37,25 @@ func (s *Service) rules(pedantic bool) settings.Rules {
 	}}
 }
 
-func (s *Service) checkReplicas(c *api.StreamConfig) error {
-	if c.Replicas > 1 && !s.options.AllowReplicas {
-		return api.ErrReplicas
+// linker is the [api.Venue] of a request that carries a stream's settings: one node, if they name origins.
+func (s *Service) linker(r *api.Request) api.Shard {
+	var request configRequest
+	if r.Decode(&request) == nil && (request.Mirror != nil || len(request.Sources) > 0) {
+		return s.broker
 	}
 	return nil
 }
 
 // lockLinks keeps two streams from forming a cycle by changing at the same time.
-func (s *Service) lockLinks(c *api.StreamConfig) (unlock func()) {
+func (s *Service) lockLinks(c *api.StreamConfig) (unlock func(), err error) {
 	if len(settings.Origins(c)) == 0 {
-		return func() {}
+		return func() {}, nil
+	}
+	if err := s.broker.Refresh(nil); err != nil {
+		return nil, err
 	}
 	s.linking.Lock()
-	return s.linking.Unlock
+	return s.linking.Unlock, nil
 }
 
 func (s *Service) create(r *api.Request) (any, error) {
@@ -69,8 +74,12 @@ func (s *Service) create(r *api.Request) (any, error) {
 	case c.MirrorDirect && c.Mirror == nil:
 		return nil, api.ErrInvalidConfig.With("stream has no mirror but does have mirror direct")
 	}
-	defer s.lockLinks(c)()
-	if err := cmp.Or(s.rules(request.Pedantic).Complete(c), s.checkReplicas(c)); err != nil {
+	unlock, err := s.lockLinks(c)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if err := cmp.Or(s.rules(request.Pedantic).Complete(c), s.checkPlace(nil, c)); err != nil {
 		return nil, errCreateFailed.Or(err)
 	}
 
@@ -90,7 +99,7 @@ func (s *Service) create(r *api.Request) (any, error) {
 	switch {
 	case errors.Is(err, errUnchanged):
 		// Whoever made it may not have got as far as its links.
-		s.follower.Update(t)
+		s.takeEffect(t)
 		response.streamInfo = s.info(t)
 	case err != nil:
 		return nil, errCreateFailed.Or(err)
@@ -106,7 +115,11 @@ func (s *Service) update(r *api.Request) (any, error) {
 		return nil, err
 	}
 	c := &request.StreamConfig
-	defer s.lockLinks(c)()
+	unlock, err := s.lockLinks(c)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	if err := s.rules(request.Pedantic).Complete(c); err != nil {
 		return nil, errUpdateFailed.Or(err)
 	}
@@ -117,7 +130,7 @@ func (s *Service) update(r *api.Request) (any, error) {
 	if t == nil {
 		return nil, api.ErrStreamNotFound
 	}
-	if err := s.checkReplicas(c); err != nil {
+	if err := s.checkPlace(api.ConfigOf(t), c); err != nil {
 		return nil, err
 	}
 	if err := s.reconfigure(t, c, func(old *api.StreamConfig) error {
@@ -191,7 +204,7 @@ func (s *Service) delete(r *api.Request) (any, error) {
 	if err := s.broker.DeleteTopic(t); err != nil {
 		return nil, errDeleteFailed.Or(err)
 	}
-	s.follower.Update(t)
+	s.takeEffect(t)
 	s.advise(t, deleted)
 	return api.Success{Success: true}, nil
 }
@@ -203,9 +216,15 @@ var created, updated, deleted = action{"CREATED", "create"}, action{"UPDATED", "
 
 // changed does what follows from a stream's new settings, and describes it.
 func (s *Service) changed(t *broker.Topic, how action) *streamInfo {
-	s.follower.Update(t)
+	s.takeEffect(t)
 	s.advise(t, how)
 	return s.info(t)
+}
+
+// takeEffect returns once every node in reach obeys a stream's settings, or knows that it is gone.
+func (s *Service) takeEffect(t *broker.Topic) {
+	s.follower.Update(t)
+	s.nodes.Spread(t)
 }
 
 func (s *Service) advise(t *broker.Topic, how action) {

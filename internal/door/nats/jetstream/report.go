@@ -5,13 +5,14 @@ import (
 
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/jetstream/follow"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 )
 
 // StreamReport is a stream as monitoring shows it.
 type StreamReport struct {
 	Name      string            `json:"name"`
 	Created   time.Time         `json:"created"`
-	Cluster   clusterInfo       `json:"cluster"`
+	Cluster   *nodes.Info       `json:"cluster"`
 	Config    *api.StreamConfig `json:"config,omitempty"`
 	State     api.StreamState   `json:"state"`
 	Consumers []any             `json:"consumer_detail,omitempty"`
@@ -19,12 +20,15 @@ type StreamReport struct {
 	Sources   []*follow.Status  `json:"sources,omitempty"`
 }
 
-// Report describes the streams that a list shows, in order of name.
-func (s *Service) Report(withConsumers, withConfigs bool) (reports []StreamReport, err error) {
+// Report describes the streams that a list shows, or those of them that this node leads, in order of name.
+func (s *Service) Report(onlyLed, withConsumers, withConfigs bool) (reports []StreamReport, err error) {
 	for _, stream := range s.catalog.listed() {
+		if onlyLed && !stream.Topic.Leads() {
+			continue
+		}
 		info := s.storedInfo(stream.Topic)
 		report := StreamReport{
-			Name: info.Config.Name, Created: info.Created, Cluster: clusterInfo{s.options.ServerName},
+			Name: info.Config.Name, Created: info.Created, Cluster: s.shownCluster(info),
 			State: info.State, Mirror: info.Mirror, Sources: info.Sources,
 		}
 		if withConfigs {
@@ -39,6 +43,12 @@ func (s *Service) Report(withConsumers, withConfigs bool) (reports []StreamRepor
 	}
 	return reports, nil
 }
+
+// Meta describes the cluster as a whole, or returns nil on a single node.
+func (s *Service) Meta() *nodes.Meta { return s.nodes.Meta() }
+
+// LeadsMeta reports whether this node is the leader that Meta names. A single node is.
+func (s *Service) LeadsMeta() bool { return s.broker.Leads() }
 
 // HasStream reports whether a stream of that name can be read.
 func (s *Service) HasStream(name string) bool { return api.FindStream(s.broker, name) != nil }

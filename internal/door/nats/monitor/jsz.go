@@ -6,6 +6,7 @@ import (
 
 	"example.com/tribus/internal/door/nats/jetstream"
 	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 	"example.com/tribus/internal/door/nats/wire"
 )
 
@@ -19,6 +20,7 @@ type jsz struct {
 	ConsumersLeader int                `json:"consumers_leader,omitempty"`
 	Messages        uint64             `json:"messages"`
 	Bytes           uint64             `json:"bytes"`
+	Meta            *nodes.Meta        `json:"meta_cluster,omitempty"`
 	Details         []jetStreamAccount `json:"account_details,omitempty"`
 	Total           int                `json:"total"`
 }
@@ -60,10 +62,8 @@ func (m *Monitor) jetStreamVarz() jetStreamVarz {
 }
 
 func (m *Monitor) jsz(q *query) (any, error) {
-	// A single server leads everything, and has no consumers of its own to show.
-	for _, name := range []string{"leader-only", "stream-leader-only", "direct-consumers"} {
-		q.flag(name)
-	}
+	q.flag("direct-consumers") // The server has no consumers of its own to show.
+	onlyMetaLeader, onlyLed := q.flag("leader-only"), q.flag("stream-leader-only")
 	consumers, configs, raft, page := q.flag("consumers"), q.flag("config"), q.flag("raft"), q.page()
 	streams := q.flag("streams") || consumers
 	accounts := q.flag("accounts") || streams
@@ -75,13 +75,16 @@ func (m *Monitor) jsz(q *query) (any, error) {
 		}{m.stamp(), true}, nil
 	}
 
+	if onlyMetaLeader && !service.LeadsMeta() {
+		return jsz{stamp: m.stamp()}, nil
+	}
 	usage, counts := service.Usage()
 	answer := jsz{
-		stamp: m.stamp(), jetStreamStats: jetStreamStats{Usage: usage, Accounts: 1}, Config: jetStreamSettings, Total: 1,
+		stamp: m.stamp(), jetStreamStats: jetStreamStats{Usage: usage, Accounts: 1}, Config: jetStreamSettings, Total: 1, Meta: service.Meta(),
 		Streams: counts.Streams, Consumers: counts.Consumers, Messages: counts.Messages, Bytes: usage.Memory + usage.Storage,
 	}
 	if raft {
-		answer.StreamsLeader, answer.ConsumersLeader = counts.Streams, counts.Consumers
+		answer.StreamsLeader, answer.ConsumersLeader = counts.StreamsLed, counts.ConsumersLed
 	}
 	if named := q.Get("acc"); named != wire.GlobalAccount && (named != "" || !accounts || page.Offset > 0) {
 		return answer, nil
@@ -92,7 +95,7 @@ func (m *Monitor) jsz(q *query) (any, error) {
 	account := jetStreamAccount{Name: wire.GlobalAccount, ID: wire.GlobalAccount, jetStreamStats: jetStreamStats{Usage: usage}}
 	if streams {
 		var err error
-		if account.Streams, err = service.Report(consumers, configs); err != nil {
+		if account.Streams, err = service.Report(onlyLed, consumers, configs); err != nil {
 			return nil, fmt.Errorf("%w: %w", errServer, err)
 		}
 	}

@@ -57,6 +57,8 @@ var brokerErrors = []struct {
 	broker error
 	api    *Error
 }{
+	{broker.ErrUnavailable, ErrUnavailable},
+	{broker.ErrOutcomeUnknown, NewError(503, 10008, ErrUnavailable.Description+": the request may have taken effect")},
 	{broker.ErrTopicNotFound, ErrStreamNotFound},
 	{broker.ErrTopicExists, ErrStreamNameInUse},
 	{broker.ErrTooManyTopics, NewError(400, 10027, "maximum number of streams reached")},
@@ -72,6 +74,7 @@ var brokerErrors = []struct {
 // Errors that are not particular to one request. The others are beside the code that sends them.
 var (
 	ErrBadRequest       = NewError(400, 10003, "bad request")
+	ErrUnavailable      = NewError(503, 10008, "JetStream system temporarily unavailable")
 	ErrConsumerNotFound = NewError(404, 10014, "consumer not found")
 	ErrInvalidJSON      = NewError(400, 10025, "invalid JSON: %v")
 	ErrTooManyConsumers = NewError(400, 10026, "maximum consumers limit reached")

@@ -31,13 +31,15 @@ type Mux struct {
 	router  *router.Router
 	replies *reply.Gatherer
 	stops   []func()
+	// clustered is whether other nodes may know better.
+	clustered bool
 
 	requests, failures atomic.Uint64
 }
 
 // NewMux returns a Mux that serves nothing yet.
 func NewMux(b *broker.Broker, r *router.Router, replies *reply.Gatherer) *Mux {
-	return &Mux{broker: b, router: r, replies: replies}
+	return &Mux{broker: b, router: r, replies: replies, clustered: b.Cluster() != nil}
 }
 
 // Handler answers a request with a value that encodes as a JSON object, whose fields join "type" in
@@ -45,23 +47,48 @@ func NewMux(b *broker.Broker, r *router.Router, replies *reply.Gatherer) *Mux {
 type Handler func(r *Request) (response any, err error)
 
 // Handle serves the subjects that match Prefix+pattern. The responses' type is
-// "io.nats.jetstream.api.v1.<kind>_response".
-func (x *Mux) Handle(pattern, kind string, h Handler) {
-	tokens := strings.Split(Prefix+pattern, ".")
-	x.Subscribe(Prefix+pattern, func(p *router.Publisher, m *router.Message) bool {
+// "io.nats.jetstream.api.v1.<kind>_response". In a cluster, h sees all that was committed before the
+// request to the stream that the first wildcard names, or to any stream if there is no such one.
+func (x *Mux) Handle(pattern, kind string, h Handler) { x.HandleAt(anywhere, pattern, kind, h) }
+
+// HandleAt is Handle for a request that only a leader can answer.
+func (x *Mux) HandleAt(venue Venue, pattern, kind string, h Handler) {
+	e := &endpoint{Prefix + pattern, kind, venue, h}
+	tokens := strings.Split(e.pattern, ".")
+	receive := func(p *router.Publisher, m *router.Message) bool {
 		r := &Request{Subject: string(m.Subject), Reply: slices.Clone(m.Reply), Body: slices.Clone(m.Body)}
+		if r.Args = wildcardTokens(tokens, r.Subject); x.forwardNow(p, e, r, m) {
+			return true
+		}
 		tooOld := RequiresHigherLevel(m.Header)
 		x.replies.Of(p).Later(len(m.Subject)+len(m.Body), func(out *router.Publisher) {
-			r.Args, r.Out = wildcardTokens(tokens, r.Subject), out
-			if tooOld {
+			if r.Out = out; tooOld {
 				x.respond(r, kind, nil, ErrRequiredLevel)
-				return
+			} else {
+				x.run(e, r)
 			}
-			response, err := h(r)
-			x.respond(r, kind, response, err)
 		})
 		return true
-	})
+	}
+	x.Subscribe(e.pattern, receive)
+	x.Serve(e.pattern, receive)
+}
+
+func (x *Mux) run(e *endpoint, r *Request) {
+	var response any
+	forwarded, err := x.settle(e, r)
+	if forwarded {
+		return
+	}
+	if err == nil {
+		response, err = e.handler(r)
+	}
+	x.respond(r, e.kind, response, err)
+}
+
+// Serve adds a service for other nodes, which Close ends.
+func (x *Mux) Serve(service string, h router.Handler) {
+	x.stops = append(x.stops, x.router.Serve(service, h))
 }
 
 // Subscribe adds a plain router handler, which Close ends. It panics if the pattern is not valid.

@@ -57,7 +57,7 @@ type ConsumerLimits struct {
 	MaxAckPending     int           `json:"max_ack_pending,omitempty"`
 }
 
-// Placement says where in a cluster a stream should live. It means nothing to a single node.
+// Placement says where in a cluster a stream should live. A single node ignores it.
 type Placement struct {
 	Cluster   string   `json:"cluster,omitempty"`
 	Tags      []string `json:"tags,omitempty"`

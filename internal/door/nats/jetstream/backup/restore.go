@@ -35,10 +35,12 @@ func (s *Service) Restore(r *api.Request) (any, error) {
 		return response, errRestoreFailed.With(err)
 	}
 	final := settings.Topic(config)
+	release := s.claim(final.Name)
 	t, err := s.Broker.CreateTopic(broker.TopicConfig{
 		Name: final.Name, Origin: broker.Internal, Queues: 1, Volatile: final.Volatile, DuplicateWindow: final.DuplicateWindow, Door: final.Door,
 	})
 	if err != nil {
+		release()
 		end()
 		if errors.Is(err, broker.ErrTopicExists) {
 			return response, errNameInUse
@@ -53,6 +55,7 @@ func (s *Service) Restore(r *api.Request) (any, error) {
 	stop, _ := s.Router.Handle(response.DeliverSubject, u.receive)
 	go func() {
 		defer end()
+		defer release()
 		defer stop()
 		defer cancel()
 		s.receive(u, t, config.Name, final)
@@ -97,10 +100,7 @@ func (s *Service) receive(u *upload, t *broker.Topic, name string, final broker.
 	// A client listens for an error only at the end, so the upload is read in any case.
 	err := cmp.Or(s.load(u, t), u.finish())
 	if err == nil {
-		err = s.Broker.UpdateTopic(t, func(c *broker.TopicConfig) error {
-			*c = final
-			return nil
-		})
+		err = s.finish(t, final)
 	}
 	var info any
 	if err == nil {
@@ -112,19 +112,4 @@ func (s *Service) receive(u *upload, t *broker.Topic, name string, final broker.
 	}
 	s.advise("RESTORE_COMPLETE", "restore_complete", advisory{Stream: name, Start: start, End: time.Now().UTC(), Bytes: u.bytes})
 	u.answer(api.Response("stream_create", info, err))
-}
-
-// RemoveUnfinished deletes what a crash left of restores. It is for start-up.
-func (s *Service) RemoveUnfinished() {
-	for _, t := range s.Broker.Topics() {
-		if c := t.Config(); c.Origin == broker.Internal && api.Declared(c) {
-			s.discard(t)
-		}
-	}
-}
-
-func (s *Service) discard(t *broker.Topic) {
-	if err := s.Broker.DeleteTopic(t); err != nil {
-		s.Logger.Warn("cannot remove an unfinished restore until the next start", "stream", api.StreamName(t.Name()), "error", err)
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/nats/jetstream/api"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/router"
 )
@@ -26,7 +27,7 @@ var (
 	errShuttingDown     = errors.New("the server is shutting down")
 )
 
-// Options configure a Service. All are needed.
+// Options configure a Service. All but Nodes are needed.
 type Options struct {
 	Broker    *broker.Broker
 	Router    *router.Router
@@ -34,6 +35,7 @@ type Options struct {
 	Mux       *api.Mux
 	Logger    *slog.Logger
 	Consumers Consumers
+	Nodes     *nodes.Nodes
 	// Complete checks the config of a stream that is to be restored, and fills in its defaults.
 	Complete func(*api.StreamConfig) error
 	// Restored is told of a stream once it is whole, and returns its info.
@@ -46,8 +48,9 @@ type Service struct {
 	closing context.Context
 	close   context.CancelFunc
 
-	mu        sync.Mutex // guards count, and orders closing with additions to transfers
+	mu        sync.Mutex // guards count and restoring, and orders closing with additions to transfers
 	count     int
+	restoring []string
 	transfers sync.WaitGroup
 }
 
@@ -55,6 +58,9 @@ type Service struct {
 func New(o Options) *Service {
 	s := &Service{Options: o}
 	s.closing, s.close = context.WithCancel(context.Background())
+	if o.Nodes != nil {
+		nodes.Answer(o.Nodes, restoringService, s.isRestoring)
+	}
 	return s
 }
 

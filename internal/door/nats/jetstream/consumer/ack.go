@@ -32,6 +32,10 @@ func (s *Service) handleAck(p *router.Publisher, m *router.Message) bool {
 	if !ok {
 		return false
 	}
+	if se.leader != "" && se.forwardAck(p, c, m) {
+		return true
+	}
+	// With no leader in reach, the broker keeps the answer for the next one.
 	se.answered = true
 
 	switch batch, body := pending.Batch, m.Body; {
@@ -57,6 +61,20 @@ func (s *Service) handleAck(p *router.Publisher, m *router.Message) bool {
 		pending.Say(m.Reply, nil)
 	}
 	return true
+}
+
+// forwardAck sends an answer to the leader, and reports whether it could. A pull that comes with it is
+// relayed like any other.
+func (se *session) forwardAck(p *router.Publisher, c *consumer, m *router.Message) bool {
+	request := m.Body
+	if !cutVerb(&request, "+NXT") {
+		return p.Forward(se.leader, ackService, m)
+	}
+	sent := p.Forward(se.leader, ackService, &router.Message{Subject: m.Subject})
+	if sent {
+		se.pull(p, c, m.Reply, request)
+	}
+	return sent
 }
 
 // cutVerb reports whether a body begins with a verb, and if so leaves only the verb's argument.

@@ -80,7 +80,7 @@ func (s *Service) restore(t *broker.Topic, stream *api.StreamConfig, one saved) 
 	}
 	g, err := t.CreateGroup(config.ForBroker(), start)
 	if err == nil {
-		s.start(s.newConsumer(g, config))
+		s.registry.add(s.newConsumer(g, config)).kick()
 	}
 	return err
 }

@@ -25,13 +25,14 @@ type consumer struct {
 	key     string
 	service *Service
 	group   *broker.Group
-	// config is replaced with mu held, and never changed in place.
+	// config is never changed in place.
 	config atomic.Pointer[spec.Config]
 
 	// These are how connections and callbacks reach the consumer without waiting for a turn.
 	runState   atomic.Int32
 	kick       func()
 	arrivals   arrivals
+	relay      relay
 	samples    samples
 	lastAck    atomic.Int64 // in Unix nanoseconds
 	highestAck atomic.Uint64
@@ -40,8 +41,10 @@ type consumer struct {
 	// flowAckLimit is the highest sequence that the answer to that request can acknowledge.
 	flowAckLimit atomic.Uint64
 
-	mu       sync.Mutex // is held for a whole turn, and guards the rest
-	ended    bool
+	mu    sync.Mutex // is held for a whole turn, and guards the rest
+	ended bool
+	// leading is whether this node led the stream when the consumer last looked.
+	leading  bool
 	out      *router.Publisher
 	audience audience
 	frame    frame
@@ -78,25 +81,28 @@ type audience interface {
 	attended() bool
 	// describe fills in the audience's part of the consumer's info.
 	describe(*info)
-	// dismiss ends the audience, because the consumer is deleted or else because the server stops.
-	dismiss(deleted bool)
+	// dismiss ends the audience, because the consumer is deleted, the server stops or the leader changes.
+	dismiss(why status)
 }
 
 func (s *Service) newConsumer(g *broker.Group, config *spec.Config) *consumer {
 	c := &consumer{
 		identity: identity{api.StreamName(g.Topic().Name()), config.Name},
-		service:  s, group: g, out: s.router.NewPublisher(), lastActive: time.Now(),
+		service:  s, group: g, out: s.router.NewPublisher(), lastActive: time.Now(), leading: s.nodes == nil,
 	}
 	c.key, c.kick = c.dotted(), c.requestTurn
 	c.frame.ackPrefix, c.waits.wake = ackPrefix+c.key+".", c.kick
 	c.setConfig(config)
 	c.replay = newReplay(g.Topic(), config)
-	if config.IsPush() {
-		c.audience = &push{consumer: c}
-	} else {
-		c.audience = &pulls{consumer: c}
-	}
+	c.audience = c.newAudience()
 	return c
+}
+
+func (c *consumer) newAudience() audience {
+	if c.config.Load().IsPush() {
+		return &push{consumer: c}
+	}
+	return &pulls{consumer: c}
 }
 
 func (c *consumer) setConfig(config *spec.Config) {
@@ -156,10 +162,17 @@ func (c *consumer) end(deleted bool) {
 	}
 	c.ended = true
 	c.waits.stop()
-	c.audience.dismiss(deleted)
-	c.out.Flush()
+	why := statusShutdown
 	if deleted {
-		c.service.registry.remove(c)
+		why = statusDeleted
+	}
+	c.audience.dismiss(why)
+	c.recallPulls(why, func(ticket) bool { return true })
+	c.out.Flush()
+	if !deleted {
+		return
+	}
+	if c.service.registry.remove(c); c.group.Topic().Leads() {
 		c.adviseAction("DELETED", "delete")
 	}
 }

@@ -98,6 +98,7 @@ func (s *Service) create(r *api.Request, name string, checkSubject func(*spec.Co
 	if err != nil {
 		return nil, spec.ErrRefused.Or(err)
 	}
+	s.nodes.Spread(t)
 	return i, nil
 }
 
@@ -152,15 +153,19 @@ func (s *Service) add(t *broker.Topic, stream *api.StreamConfig, config *spec.Co
 	if err != nil {
 		return nil, err
 	}
+	// Clients take the first info for the whole of what is coming, so it precedes any delivery.
+	s.registry.expect(t, config.Name)
 	g, err := t.CreateGroup(config.ForBroker(), start)
+	s.registry.expect(t, "")
 	if err != nil {
+		if c := s.registry.find([]byte(identity{stream.Name, config.Name}.dotted())); c != nil {
+			c.kick() // It was made after all.
+		}
 		return nil, err
 	}
-	c := s.newConsumer(g, config)
-	// Clients take the first info for the whole of what is coming, so it precedes any delivery.
+	c := s.registry.add(s.newConsumer(g, config))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.registry.add(c)
 	*afterResponse = c.kick
 	c.adviseAction("CREATED", "create")
 	if time.Now().Before(config.PausedUntil()) {

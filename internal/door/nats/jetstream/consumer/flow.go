@@ -62,6 +62,10 @@ func (s *Service) handleFlowAnswer(p *router.Publisher, m *router.Message) bool 
 	if c == nil {
 		return false
 	}
+	if leader := c.otherLeader(); leader != "" {
+		p.Forward(leader, flowService, m) // If it is lost, a heartbeat asks again.
+		return true
+	}
 	number, err := strconv.ParseUint(string(m.Subject[dot+1:]), 10, 64)
 	if err != nil || number == 0 || number != c.awaitedFlow.Load() {
 		return true

@@ -53,5 +53,9 @@ func (c *consumer) expire() {
 	}
 	if err := c.delete(); err != nil && !c.group.Deleted() {
 		c.service.logger.Error("cannot delete an inactive consumer", "stream", c.Stream, "consumer", c.Consumer, "error", err)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.lastActive = time.Now()
+		c.kick()
 	}
 }

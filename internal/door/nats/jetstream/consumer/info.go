@@ -7,6 +7,7 @@ import (
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/jetstream/consumer/spec"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 )
 
 type info struct {
@@ -20,6 +21,7 @@ type info struct {
 	NumRedelivered int                 `json:"num_redelivered"`
 	NumWaiting     int                 `json:"num_waiting"`
 	NumPending     uint64              `json:"num_pending"`
+	Cluster        *nodes.Info         `json:"cluster,omitempty"`
 	PushBound      bool                `json:"push_bound,omitempty"`
 	Paused         bool                `json:"paused,omitempty"`
 	PauseRemaining time.Duration       `json:"pause_remaining,omitempty"`
@@ -51,10 +53,12 @@ func (c *consumer) infoLocked() (*info, error) {
 		return nil, err
 	}
 	c.now = time.Now()
+	delivers := !c.ended && c.followLeadership()
 	i := &info{
 		Stream: c.Stream, Name: c.Consumer, Created: time.Unix(0, c.group.Created()).UTC(), Config: *c.config.Load(),
 		Delivered: sequences{state.Deliveries, state.LastDelivered, c.lastDelivery.UTC()}, Time: c.now.UTC(),
 		NumAckPending: state.InFlight, NumRedelivered: state.Redelivered, NumPending: state.Remaining,
+		Cluster: c.service.nodes.Describe(c.group.Topic()),
 	}
 	i.Config.Metadata = api.ShownMetadata(i.Config.Metadata)
 	if i.Delivered.Stream == 0 {
@@ -63,10 +67,10 @@ func (c *consumer) infoLocked() (*info, error) {
 	i.AckFloor = c.ackFloor(i, state)
 	i.Paused, i.PauseRemaining = pauseLeft(&i.Config, c.now)
 
-	if !c.ended {
+	if delivers {
 		c.audience.prepare()
-		c.out.Flush()
 	}
+	c.out.Flush()
 	c.audience.describe(i)
 	return i, nil
 }

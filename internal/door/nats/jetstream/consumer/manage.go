@@ -29,8 +29,11 @@ func (s *Service) delete(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer s.registry.lockAdmin(c.group.Topic())()
+	unlock := s.registry.lockAdmin(c.group.Topic())
 	err = c.delete()
+	if unlock(); err == nil {
+		s.nodes.Spread(c.group.Topic())
+	}
 	return api.Success{Success: err == nil}, err
 }
 

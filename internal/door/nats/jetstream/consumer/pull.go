@@ -38,6 +38,9 @@ type pull struct {
 	// deadline is zero for a pull that does not expire.
 	deadline, quietSince time.Time
 	served               bool
+	// origin is the node that relayed the pull, if one did, and ticket its number there.
+	origin string
+	ticket uint64
 }
 
 func (s *Service) handlePull(p *router.Publisher, m *router.Message) bool {
@@ -73,13 +76,26 @@ func parsePull(config *spec.Config, inbox, body []byte) (*pull, status) {
 	if p.Heartbeat > 0 && p.Heartbeat > p.Expires/2 {
 		return nil, badPull("heartbeat value too large")
 	}
-	if p.Expires != 0 {
-		p.deadline = p.quietSince.Add(p.Expires)
-	}
+	p.setDeadline()
 	if refusal := p.checkLimits(config); refusal != "" {
 		return nil, refusal
 	}
 	return p, p.checkPriority(config)
+}
+
+func (p *pull) setDeadline() {
+	if p.Expires != 0 {
+		p.deadline = p.quietSince.Add(p.Expires)
+	}
+}
+
+// turnAway ends a pull with a status that has no fields. The node that relayed it passes that on, unless
+// it has told its client something already.
+func (p *pull) turnAway(out *router.Publisher, key string, s status) {
+	if p.origin == "" {
+		out.Send(s.message(p.inbox))
+	}
+	p.reportEnd(out, key, s)
 }
 
 func (p *pull) checkLimits(config *spec.Config) status {
@@ -147,6 +163,13 @@ func (a *arrivals) add(p *pull) status {
 	}
 	a.pulls = append(a.pulls, p)
 	return ""
+}
+
+// putBack returns pulls to the front.
+func (a *arrivals) putBack(pulls []*pull) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.pulls = append(pulls, a.pulls...)
 }
 
 // take returns what has arrived. If the consumer is deleted, nothing arrives from then on.

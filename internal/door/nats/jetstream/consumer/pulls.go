@@ -44,12 +44,14 @@ func (ps *pulls) prepare() {
 	for _, p := range ps.arrivals.take(false) {
 		ps.lastActive = ps.now
 		if refusal := ps.refusal(p); refusal != "" {
-			ps.out.Send(refusal.message(p.inbox))
+			p.turnAway(ps.out, ps.key, refusal)
 		} else if ps.queue.Len() < ps.config.Load().MaxWaiting {
 			ps.requeue(ps.queue.PushBack(p))
 		} else if p.Heartbeat <= 0 {
+			p.turnAway(ps.out, ps.key, statusTooManyWaiting)
+		} else {
 			// A client that expects heartbeats would ask again at once. It learns from their absence.
-			ps.out.Send(statusTooManyWaiting.message(p.inbox))
+			p.reportEnd(ps.out, ps.key, "")
 		}
 	}
 }
@@ -61,7 +63,7 @@ func (ps *pulls) prune() {
 			ps.lastActive = ps.now
 			ps.finish(e, statusTimeout)
 		} else if !ps.service.router.HasInterest(p.inbox) {
-			ps.queue.Remove(e)
+			ps.drop(e)
 		}
 	}
 }
@@ -108,9 +110,13 @@ func (ps *pulls) requeue(e *list.Element) {
 }
 
 func (ps *pulls) finish(e *list.Element, s status) {
-	p := ps.queue.Remove(e).(*pull)
+	p := e.Value.(*pull)
 	ps.out.Send(s.message(p.inbox, p.shortfall()...))
+	ps.drop(e)
 }
+
+// drop ends a pull without a word to its client.
+func (ps *pulls) drop(e *list.Element) { ps.queue.Remove(e).(*pull).reportEnd(ps.out, ps.key, "") }
 
 func (ps *pulls) demand(o *broker.Outlook) (n int) {
 	ps.inFlight = o.InFlight
@@ -144,7 +150,7 @@ func (ps *pulls) offer(d *broker.Delivery, m *router.Message) bool {
 		case p.MaxBytes > 0 && size > p.MaxBytes:
 			ps.finish(e, statusTooLarge)
 		case !ps.send(p, m):
-			ps.queue.Remove(e)
+			ps.drop(e)
 		default:
 			if d.Attempt == 1 {
 				ps.inFlight++
@@ -168,7 +174,7 @@ func (ps *pulls) charge(e *list.Element, p *pull, size int) {
 	case p.Batch <= 0 && p.MaxBytes > 0:
 		ps.finish(e, statusBatchCompleted)
 	case p.Batch <= 0 || spent:
-		ps.queue.Remove(e)
+		ps.drop(e)
 	case e.Next() != nil:
 		ps.requeue(e)
 	}
@@ -178,7 +184,7 @@ func (ps *pulls) conclude(exhausted bool) {
 	for e, p := range ps.waiting() {
 		if p.NoWait && exhausted && !ps.congested && (p.served || p.deadline.IsZero()) {
 			ps.queue.Remove(e)
-			ps.out.Send(statusNoMessages.message(p.inbox))
+			p.turnAway(ps.out, ps.key, statusNoMessages)
 			continue
 		}
 		ps.waits.until(p.deadline)
@@ -201,16 +207,21 @@ func (ps *pulls) describe(i *info) {
 	}
 }
 
-func (ps *pulls) dismiss(deleted bool) {
-	for _, p := range ps.arrivals.take(deleted) {
-		ps.queue.PushBack(p)
+func (ps *pulls) dismiss(why status) {
+	if why != statusLeadershipChange {
+		for _, p := range ps.arrivals.take(why == statusDeleted) {
+			ps.queue.PushBack(p)
+		}
 	}
 	for e, p := range ps.waiting() {
-		if deleted {
-			ps.queue.Remove(e)
-			ps.out.Send(statusDeleted.message(p.inbox))
-		} else {
-			ps.finish(e, statusShutdown)
+		switch {
+		case why != statusShutdown:
+			ps.queue.Remove(e).(*pull).turnAway(ps.out, ps.key, why)
+		case p.origin != "":
+			// Its own server is not the one that stops.
+			ps.queue.Remove(e).(*pull).turnAway(ps.out, ps.key, statusLeadershipChange)
+		default:
+			ps.finish(e, why)
 		}
 	}
 }

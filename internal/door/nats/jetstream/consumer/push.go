@@ -25,7 +25,7 @@ func (p *push) attended() bool { return p.bound }
 func (p *push) prepare() {
 	config, r := p.config.Load(), p.service.router
 	if string(p.subject) != config.DeliverSubject || p.queue != config.DeliverGroup {
-		p.dismiss(false)
+		p.stopWatching()
 		p.subject, p.queue, p.window = []byte(config.DeliverSubject), config.DeliverGroup, window{}
 		p.stopWatch = r.WatchBinding(config.DeliverSubject, p.queue, p.kick)
 	}
@@ -93,7 +93,9 @@ func (p *push) conclude(bool) {
 
 func (p *push) describe(i *info) { i.PushBound = p.bound }
 
-func (p *push) dismiss(bool) {
+func (p *push) dismiss(status) { p.stopWatching() }
+
+func (p *push) stopWatching() {
 	if p.stopWatch != nil {
 		p.stopWatch()
 	}

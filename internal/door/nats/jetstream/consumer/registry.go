@@ -21,7 +21,9 @@ type stream struct {
 	// admin lets one consumer be made, changed or deleted at a time, since some rules span several.
 	admin sync.Mutex
 	// consumers is guarded by the registry's mutex.
-	consumers map[*consumer]struct{}
+	consumers map[*broker.Group]*consumer
+	// expected, guarded likewise, names the consumer that this node is making.
+	expected string
 }
 
 // find returns the consumer with a key, which is "<stream>.<consumer>", or nil.
@@ -40,7 +42,7 @@ func (r *registry) find(key []byte) *consumer {
 func (r *registry) of(t *broker.Topic) (consumers []*consumer) {
 	r.mu.RLock()
 	if st := r.streams[t]; st != nil {
-		consumers = slices.Collect(maps.Keys(st.consumers))
+		consumers = slices.Collect(maps.Values(st.consumers))
 	}
 	r.mu.RUnlock()
 	consumers = slices.DeleteFunc(consumers, func(c *consumer) bool { return c.group.Deleted() })
@@ -70,19 +72,50 @@ func (r *registry) ensureStream(t *broker.Topic) *stream {
 	}
 	st := r.streams[t]
 	if st == nil {
-		if st = (&stream{consumers: map[*consumer]struct{}{}}); !t.Deleted() {
+		if st = (&stream{consumers: map[*broker.Group]*consumer{}}); !t.Deleted() {
 			r.streams[t] = st
 		}
 	}
 	return st
 }
 
-func (r *registry) add(c *consumer) {
+// add returns c, or the consumer that its group has already.
+func (r *registry) add(c *consumer) *consumer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if st := r.ensureStream(c.group.Topic()); !c.group.Deleted() {
-		st.consumers[c], r.byKey[c.key] = struct{}{}, c
+	st := r.ensureStream(c.group.Topic())
+	if known := st.consumers[c.group]; known != nil {
+		return known
 	}
+	if !c.group.Deleted() {
+		st.consumers[c.group], r.byKey[c.key] = c, c
+	}
+	return c
+}
+
+// forGroup returns a group's consumer, or nil.
+func (r *registry) forGroup(g *broker.Group) *consumer {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if st := r.streams[g.Topic()]; st != nil {
+		return st.consumers[g]
+	}
+	return nil
+}
+
+// expect leaves the first turn of a topic's consumer to the caller, who holds the admin mutex, until it
+// is called with no name.
+func (r *registry) expect(t *broker.Topic, name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ensureStream(t).expected = name
+}
+
+func (r *registry) isExpected(c *consumer) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	st := r.streams[c.group.Topic()]
+	return st != nil && st.expected == c.Consumer
 }
 
 func (r *registry) remove(c *consumer) {
@@ -92,7 +125,7 @@ func (r *registry) remove(c *consumer) {
 		delete(r.byKey, c.key)
 	}
 	if st := r.streams[c.group.Topic()]; st != nil {
-		delete(st.consumers, c)
+		delete(st.consumers, c.group)
 	}
 }
 
@@ -105,5 +138,5 @@ func (r *registry) dropStream(t *broker.Topic) []*consumer {
 		return nil
 	}
 	delete(r.streams, t)
-	return slices.Collect(maps.Keys(st.consumers))
+	return slices.Collect(maps.Values(st.consumers))
 }

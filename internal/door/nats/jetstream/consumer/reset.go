@@ -42,9 +42,7 @@ func (c *consumer) reset(seq broker.Seq) (resetResult, error) {
 	if err != nil {
 		return resetResult{}, err
 	}
-	c.replay, c.retry, c.lastDelivery = newReplay(c.group.Topic(), c.config.Load()), retry{}, time.Time{}
-	c.lastAck.Store(0)
-	c.highestAck.Store(0)
+	c.forgetProgress()
 	c.lastActive = time.Now()
 
 	i, err := c.infoLocked()
@@ -53,6 +51,13 @@ func (c *consumer) reset(seq broker.Seq) (resetResult, error) {
 	}
 	i.Delivered.Stream, i.AckFloor.Stream = seq-1, seq-1
 	return resetResult{i, seq}, nil
+}
+
+// forgetProgress needs the mutex held.
+func (c *consumer) forgetProgress() {
+	c.replay, c.retry, c.lastDelivery = newReplay(c.group.Topic(), c.config.Load()), retry{}, time.Time{}
+	c.lastAck.Store(0)
+	c.highestAck.Store(0)
 }
 
 // restartAt returns the start for a reset, and the sequence that it stands for.

@@ -13,11 +13,13 @@ package consumer
 import (
 	"cmp"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/nats/jetstream/api"
-	"example.com/tribus/internal/door/nats/jetstream/consumer/spec"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 	"example.com/tribus/internal/door/nats/reply"
 	"example.com/tribus/internal/router"
 )
@@ -30,7 +32,9 @@ type Options struct {
 	// Mux gets the consumers' handlers, and its Close ends them.
 	Mux    *api.Mux
 	Logger *slog.Logger
-	// AllowReplicas accepts num_replicas above 1, though there is one copy.
+	// Nodes is nil on a single node.
+	Nodes *nodes.Nodes
+	// AllowReplicas accepts num_replicas above 1.
 	AllowReplicas bool
 	// MaxAckPending bounds that setting of every consumer that is made or updated.
 	MaxAckPending int
@@ -43,53 +47,62 @@ type Service struct {
 	replies       *reply.Gatherer
 	mux           *api.Mux
 	logger        *slog.Logger
+	nodes         *nodes.Nodes
 	allowReplicas bool
 	maxAckPending int
 
 	registry registry
 	sessions *router.Local[session]
+	// loading keeps a group's older config from replacing its newer one.
+	loading sync.Mutex
+	// lastTicket numbers relayed pulls. It starts at random, so that no report of an earlier run fits.
+	lastTicket atomic.Uint64
 
 	mu     sync.RWMutex // guards closed, and orders it with additions to tasks
 	closed bool
 	tasks  sync.WaitGroup
 }
 
-// New resumes the consumers that the broker has, and serves their API.
+// New returns a Service that has no consumers until Start.
 func New(o Options) *Service {
 	s := &Service{
-		broker: o.Broker, router: o.Router, replies: o.Replies, mux: o.Mux,
+		broker: o.Broker, router: o.Router, replies: o.Replies, mux: o.Mux, nodes: o.Nodes,
 		allowReplicas: o.AllowReplicas, maxAckPending: o.MaxAckPending,
 		logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), sessions: router.NewLocal(endRead),
 	}
+	s.lastTicket.Store(rand.Uint64())
+	return s
+}
+
+// Start resumes the consumers that the broker has, and serves their API. It follows [broker.Broker.Listen].
+func (s *Service) Start() {
 	for _, t := range s.broker.Topics() {
 		for _, g := range t.Groups(api.Door) {
-			config, err := spec.Of(g)
-			if err != nil {
-				s.logger.Error("cannot read a consumer's config", "topic", t.Name(), "consumer", g.Config().Name.Name, "error", err)
-				continue
-			}
-			s.start(s.newConsumer(g, config))
+			s.GroupChanged(g)
 		}
 	}
 	s.handleRequests()
-	return s
 }
 
 func (s *Service) handleRequests() {
 	x := s.mux
-	x.Handle("CONSUMER.CREATE.*", "consumer_create", s.createEphemeral)
-	x.Handle("CONSUMER.CREATE.*.>", "consumer_create", s.createNamed)
-	x.Handle("CONSUMER.DURABLE.CREATE.*.*", "consumer_create", s.createDurable)
-	x.Handle("CONSUMER.INFO.*.*", "consumer_info", s.describe)
-	x.Handle("CONSUMER.DELETE.*.*", "consumer_delete", s.delete)
+	x.HandleAt(x.StreamLeader, "CONSUMER.CREATE.*", "consumer_create", s.createEphemeral)
+	x.HandleAt(x.StreamLeader, "CONSUMER.CREATE.*.>", "consumer_create", s.createNamed)
+	x.HandleAt(x.StreamLeader, "CONSUMER.DURABLE.CREATE.*.*", "consumer_create", s.createDurable)
+	x.HandleAt(x.StreamLeader, "CONSUMER.INFO.*.*", "consumer_info", s.describe)
+	x.HandleAt(x.StreamLeader, "CONSUMER.DELETE.*.*", "consumer_delete", s.delete)
 	x.Handle("CONSUMER.NAMES.*", "consumer_names", s.names)
-	x.Handle("CONSUMER.LIST.*", "consumer_list", s.list)
-	x.Handle("CONSUMER.PAUSE.*.*", "consumer_pause", s.pause)
-	x.Handle("CONSUMER.UNPIN.*.*", "consumer_unpin", s.unpin)
-	x.Handle("CONSUMER.RESET.*.*", "consumer_reset", s.reset)
+	x.HandleAt(x.StreamLeader, "CONSUMER.LIST.*", "consumer_list", s.list)
+	x.HandleAt(x.StreamLeader, "CONSUMER.PAUSE.*.*", "consumer_pause", s.pause)
+	x.HandleAt(x.StreamLeader, "CONSUMER.UNPIN.*.*", "consumer_unpin", s.unpin)
+	x.HandleAt(x.StreamLeader, "CONSUMER.RESET.*.*", "consumer_reset", s.reset)
 	x.Subscribe(pullPrefix+"*.*", s.handlePull)
 	x.Subscribe(ackPrefix+">", s.handleAck)
 	x.Subscribe(flowPrefix+"*.*.*", s.handleFlowAnswer)
+	x.Serve(pullService, s.handleRelayedPull)
+	x.Serve(pullEndService, s.handlePullEnd)
+	x.Serve(ackService, s.handleAck)
+	x.Serve(flowService, s.handleFlowAnswer)
 }
 
 // Close stops delivering, and tells the waiting pulls so. It follows the Mux's Close and the
@@ -117,12 +130,6 @@ func (s *Service) isClosed() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.closed
-}
-
-// start makes a consumer reachable, and gives it its first turn.
-func (s *Service) start(c *consumer) {
-	s.registry.add(c)
-	c.kick()
 }
 
 // TopicChanged is for [broker.Listener].

@@ -95,6 +95,7 @@ func newService(t *testing.T, b *broker.Broker) *consumer.Service {
 	r := router.New()
 	replies := reply.New(b, r)
 	s := consumer.New(consumer.Options{Broker: b, Router: r, Replies: replies, Mux: api.NewMux(b, r, replies)})
+	s.Start()
 	t.Cleanup(s.Close)
 	return s
 }

@@ -12,6 +12,8 @@ import (
 type session struct {
 	// recent spares a run of acks and pulls the search for their consumer.
 	recent *consumer
+	// leader is the node that delivers for recent, or "" if that is this one or unknown.
+	leader string
 	// answered is whether recent has had an answer to a delivery, and highestAck the highest ack.
 	answered   bool
 	highestAck broker.Seq
@@ -34,7 +36,9 @@ func (s *Service) sessionOf(p *router.Publisher) (*reply.Pending, *session) {
 func (se *session) find(r *registry, key []byte) *consumer {
 	if se.recent == nil || se.recent.key != string(key) {
 		se.reportAnswers()
-		se.recent = r.find(key)
+		if se.recent, se.leader = r.find(key), ""; se.recent != nil {
+			se.leader = se.recent.otherLeader()
+		}
 	}
 	return se.recent
 }
@@ -49,14 +53,14 @@ func (se *session) reportAnswers() {
 	}
 }
 
-// pull refuses a request at once, or keeps it for the end of the read.
+// pull refuses a request at once, relays it, or keeps it for the end of the read.
 func (se *session) pull(from *router.Publisher, c *consumer, inbox, body []byte) {
 	if len(inbox) == 0 {
 		return
 	}
 	if p, refusal := parsePull(c.config.Load(), inbox, body); refusal != "" {
 		from.Send(refusal.message(inbox))
-	} else {
+	} else if se.leader == "" || !c.relayPull(from, p) {
 		se.pulls = append(se.pulls, addressedPull{c, p})
 	}
 }
@@ -65,7 +69,7 @@ func endRead(from *router.Publisher, se *session) {
 	se.reportAnswers()
 	for _, p := range se.pulls {
 		if refusal := p.to.arrivals.add(p.pull); refusal != "" {
-			from.Send(refusal.message(p.inbox))
+			p.turnAway(from, p.to.key, refusal)
 		}
 		p.to.kick()
 	}

@@ -11,20 +11,21 @@ import (
 type status string
 
 const (
-	statusHeartbeat       status = "100 Idle Heartbeat"
-	statusFlowControl     status = "100 FlowControl Request"
-	statusNoMessages      status = "404 No Messages"
-	statusTimeout         status = "408 Request Timeout"
-	statusRequestsPending status = "408 Requests Pending"
-	statusBatchCompleted  status = "409 Batch Completed"
-	statusTooLarge        status = "409 Message Size Exceeds MaxBytes"
-	statusTooManyWaiting  status = "409 Exceeded MaxWaiting"
-	statusPushBased       status = "409 Consumer is push based"
-	statusDeleted         status = "409 Consumer Deleted"
-	statusShutdown        status = "409 Server Shutdown"
-	statusRequiredLevel   status = "412 Required Api Level"
-	statusPinMismatch     status = "423 Nats-Pin-Id mismatch"
-	statusWrongPin        status = "423 Nats-Wrong-Pin-Id"
+	statusHeartbeat        status = "100 Idle Heartbeat"
+	statusFlowControl      status = "100 FlowControl Request"
+	statusNoMessages       status = "404 No Messages"
+	statusTimeout          status = "408 Request Timeout"
+	statusRequestsPending  status = "408 Requests Pending"
+	statusBatchCompleted   status = "409 Batch Completed"
+	statusTooLarge         status = "409 Message Size Exceeds MaxBytes"
+	statusTooManyWaiting   status = "409 Exceeded MaxWaiting"
+	statusPushBased        status = "409 Consumer is push based"
+	statusDeleted          status = "409 Consumer Deleted"
+	statusShutdown         status = "409 Server Shutdown"
+	statusLeadershipChange status = "409 Leadership Change"
+	statusRequiredLevel    status = "412 Required Api Level"
+	statusPinMismatch      status = "423 Nats-Pin-Id mismatch"
+	statusWrongPin         status = "423 Nats-Wrong-Pin-Id"
 )
 
 // badPull escapes its reason, which may quote the request.

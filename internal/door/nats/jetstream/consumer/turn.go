@@ -34,10 +34,15 @@ func (c *consumer) turn() (unused bool) {
 	}
 	c.now = time.Now()
 	c.waits.clear()
-	c.audience.prepare()
-	c.audience.conclude(c.serve())
+	c.recallPulls(statusLeadershipChange, c.stranded)
+	if c.followLeadership() {
+		c.audience.prepare()
+		c.audience.conclude(c.serve())
+		unused = c.watchInactivity()
+	} else {
+		c.standBy()
+	}
 	c.out.Flush()
-	unused = c.watchInactivity()
 	c.waits.arm(c.now)
 	return unused
 }
@@ -58,6 +63,12 @@ func (c *consumer) serve() (exhausted bool) {
 	}
 	if errors.Is(err, broker.ErrGroupNotFound) {
 		c.kick()
+		return false
+	}
+	if errors.Is(err, broker.ErrUnavailable) || errors.Is(err, broker.ErrOutcomeUnknown) {
+		// This node is losing the lead, which brings a turn of its own.
+		c.retry.at = c.now.Add(minRetryDelay)
+		c.waits.until(c.retry.at)
 		return false
 	}
 	c.retry.delay = min(max(2*c.retry.delay, minRetryDelay), maxRetryDelay)

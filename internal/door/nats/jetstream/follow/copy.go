@@ -20,6 +20,8 @@ const maxBatchBytes = 512 << 10
 func (l *link) copySome(target *ingest.Stream, filter broker.Filter, batch *broker.Batch) error {
 	defer batch.Reset()
 	start := l.target.SourcePosition(l.key)
+	// Another leader may have copied more, or a batch whose outcome was unknown may have been stored.
+	l.next.Store(max(l.next.Load(), uint64(start)+1))
 	previous, next := start, max(broker.Seq(l.next.Load()), l.origin.State().Last+1)
 	c := copier{link: l, target: target, tally: target.NewTally()}
 	var refusal error

@@ -17,55 +17,86 @@ import (
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/jetstream/ingest"
+	"example.com/tribus/internal/door/nats/jetstream/nodes"
 	"example.com/tribus/internal/door/nats/jetstream/settings"
 )
 
 // Follower runs a link for every mirror and source. Its methods are safe for concurrent use.
 type Follower struct {
 	broker *broker.Broker
+	// nodes is nil on a single node.
+	nodes  *nodes.Nodes
 	logger *slog.Logger
 	domain string
 	// stream returns a topic's present settings, or nil if it is gone.
 	stream func(*broker.Topic) *ingest.Stream
-	// changed is closed, and replaced, whenever a topic changes.
+	// changed is closed, and replaced, by Wake.
 	changed atomic.Pointer[chan struct{}]
 
 	mu      sync.Mutex // guards links and closed
 	links   map[*broker.Topic][]*link
 	closed  bool
 	running sync.WaitGroup
+
+	notedMu sync.Mutex
+	noted   map[*broker.Topic]struct{}
 }
 
 // New returns a Follower that has no links until Start.
-func New(b *broker.Broker, logger *slog.Logger, domain string, stream func(*broker.Topic) *ingest.Stream) *Follower {
-	f := &Follower{broker: b, logger: logger, domain: domain, stream: stream, links: map[*broker.Topic][]*link{}}
+func New(b *broker.Broker, n *nodes.Nodes, logger *slog.Logger, domain string, stream func(*broker.Topic) *ingest.Stream) *Follower {
+	f := &Follower{
+		broker: b, nodes: n, logger: logger, domain: domain, stream: stream,
+		links: map[*broker.Topic][]*link{}, noted: map[*broker.Topic]struct{}{},
+	}
+	if n != nil {
+		nodes.Answer(n, letGoService, f.answerLetGo)
+	}
 	f.changed.Store(new(make(chan struct{})))
 	return f
 }
 
-// Start resumes the links of the broker's streams, and lets go of what is kept for links that are gone.
+// Start resumes the links of the broker's streams.
 func (f *Follower) Start() {
-	topics, needed := f.broker.Topics(), map[string]bool{}
-	for _, t := range topics {
+	for _, t := range f.broker.Topics() {
 		f.Update(t)
-		for _, l := range f.linksOf(t) {
-			needed[l.groupName.Name] = true
+	}
+}
+
+// RemoveUnusedKeepers lets go of what the topics that this node leads keep for links that are gone.
+func (f *Follower) RemoveUnusedKeepers() {
+	var keepers []*broker.Group
+	for _, t := range f.broker.Topics() {
+		if t.Leads() {
+			keepers = append(keepers, t.Groups(groupDoor)...)
 		}
 	}
-	for _, t := range topics {
-		for _, g := range t.Groups(groupDoor) {
-			if !needed[g.Config().Name.Name] {
-				f.report(t, g.Delete())
-			}
+	// A link is older than its keeper, so after this it is known if it exists.
+	if len(keepers) == 0 || f.broker.Refresh(nil) != nil {
+		return
+	}
+	needed := map[broker.GroupName]bool{}
+	for _, t := range f.broker.Topics() {
+		for _, source := range settings.Origins(api.ConfigOf(t)) {
+			needed[keeperName(t, source)] = true
+		}
+	}
+	for _, g := range keepers {
+		if !needed[g.Config().Name] && !g.Deleted() {
+			f.report(g.Topic(), g.Delete())
 		}
 	}
 }
 
 // Update makes a topic's links agree with its settings, or ends them if it is deleted. When it returns,
 // each origin that exists keeps what the topic has yet to copy, and the topic does so for those that copy it.
+// In a cluster that holds for the links whose targets this node leads.
 func (f *Follower) Update(t *broker.Topic) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.update(t)
+}
+
+func (f *Follower) update(t *broker.Topic) {
 	if f.closed {
 		return
 	}
@@ -122,8 +153,8 @@ func (f *Follower) start(l *link) {
 	})
 }
 
-// TopicChanged is for [broker.Listener].
-func (f *Follower) TopicChanged() { close(*f.changed.Swap(new(make(chan struct{})))) }
+// Wake has every link look again, after a topic or a leader has changed. It never blocks.
+func (f *Follower) Wake() { close(*f.changed.Swap(new(make(chan struct{})))) }
 
 // Close stops copying. It may be called again.
 func (f *Follower) Close() {

@@ -65,9 +65,8 @@ func oldestUnfinished(consumer *broker.Group) (broker.Seq, error) {
 	return state.Next, err
 }
 
-// letGo finishes with the messages that have been copied.
-func (l *link) letGo(keeper *broker.Group) error {
-	next := broker.Seq(l.next.Load())
+// letGo finishes with the messages before next, which have been copied.
+func (f *Follower) letGo(keeper *broker.Group, next broker.Seq) error {
 	for {
 		_, err := keeper.Take(math.MaxInt, func(d *broker.Delivery) bool { return d.Seq < next })
 		if err != nil || keeper.Config().Acks == broker.AckNone {
@@ -78,7 +77,7 @@ func (l *link) letGo(keeper *broker.Group) error {
 			return err
 		}
 		// A named consumer's acks are cumulative.
-		batch := l.follower.broker.NewBatch()
+		batch := f.broker.NewBatch()
 		batch.Ack(keeper, min(state.LastDelivered, next-1))
 		if err := batch.Commit(); err != nil {
 			return err

@@ -26,6 +26,7 @@ const retryDelay = 250 * time.Millisecond
 var (
 	errMirrorFailed = api.NewError(500, 10029, "%v")
 	errSourceFailed = api.NewError(500, 10045, "%v")
+	errNotLeader    = errors.New("another node copies")
 	errUnreachable  = errors.New("external origin is unreachable: this server has no link to another domain or account")
 )
 
@@ -55,7 +56,7 @@ type link struct {
 
 func newLink(f *Follower, target *broker.Topic, source *api.Source, mirror bool) *link {
 	l := &link{follower: f, target: target, source: source, mirror: mirror, key: settings.SourceKey(source), done: make(chan struct{})}
-	l.groupName = broker.GroupName{Door: groupDoor, Name: fmt.Sprintf("%s-%.8x", api.StreamName(target.Name()), sha256.Sum256([]byte(l.key)))}
+	l.groupName = keeperName(target, source)
 	if source.FilterSubject != "" {
 		l.filter = broker.Filter{source.FilterSubject}
 	}
@@ -66,6 +67,11 @@ func newLink(f *Follower, target *broker.Topic, source *api.Source, mirror bool)
 		}
 	}
 	return l
+}
+
+func keeperName(target *broker.Topic, source *api.Source) broker.GroupName {
+	digest := sha256.Sum256([]byte(settings.SourceKey(source)))
+	return broker.GroupName{Door: groupDoor, Name: fmt.Sprintf("%s-%.8x", api.StreamName(target.Name()), digest)}
 }
 
 // run returns when ctx ends or the target is deleted.
@@ -95,7 +101,7 @@ func (l *link) run(ctx context.Context) {
 				default:
 				}
 			})
-		} else if !errors.Is(err, api.ErrStreamNotFound) && !errors.Is(err, broker.ErrSealed) && !errors.Is(err, errUnreachable) {
+		} else if !awaitsChange(err) {
 			retry = time.After(retryDelay)
 		}
 		select {
@@ -106,6 +112,11 @@ func (l *link) run(ctx context.Context) {
 		}
 		stopWaiting()
 	}
+}
+
+// awaitsChange reports whether a failure lasts until a topic or a leader changes.
+func awaitsChange(err error) bool {
+	return errors.Is(err, api.ErrStreamNotFound) || errors.Is(err, broker.ErrSealed) || errors.Is(err, errUnreachable) || errors.Is(err, errNotLeader)
 }
 
 func (l *link) step(target *ingest.Stream, batch *broker.Batch) error {
@@ -123,6 +134,8 @@ func (l *link) step(target *ingest.Stream, batch *broker.Batch) error {
 func (l *link) note(err error) {
 	if err == nil {
 		l.lastWorked.Store(time.Now().UnixNano())
+		l.failure.Store(nil)
+	} else if errors.Is(err, errNotLeader) {
 		l.failure.Store(nil)
 	} else if before := l.failure.Swap(&err); before == nil && !errors.Is(err, api.ErrStreamNotFound) && !l.target.Deleted() {
 		l.follower.report(l.target, err)
@@ -148,6 +161,16 @@ func (l *link) attachNow() {
 
 // attach finds the origin and the place in it. It returns the link's keeper, if it has one, and what to copy.
 func (l *link) attach() (keeper *broker.Group, _ broker.Filter, _ error) {
+	if !l.target.Leads() {
+		l.origin = nil
+		return nil, nil, errNotLeader
+	}
+	if l.origin == nil {
+		// This node's copy of the origin may be older than the one that the last leader read.
+		if err := l.follower.broker.Refresh(nil); err != nil {
+			return nil, nil, err
+		}
+	}
 	origin, err := l.findOrigin()
 	if err != nil {
 		return nil, nil, err
@@ -184,6 +207,11 @@ func (l *link) resumeIn(origin *broker.Topic, consumer *broker.Group) (broker.Se
 			return 0, err
 		}
 	}
+	return l.positionIn(origin, consumer)
+}
+
+// positionIn returns the sequence that follows the last one copied, or else the one to start with.
+func (l *link) positionIn(origin *broker.Topic, consumer *broker.Group) (broker.Seq, error) {
 	position := l.target.SourcePosition(l.key)
 	if l.mirror {
 		position = l.target.State().Last
@@ -205,11 +233,17 @@ func (l *link) status() *Status {
 	if !l.mirror {
 		s.Seq, failed = l.target.SourcePosition(l.key), errSourceFailed
 	}
+	failure, lastWorked := l.failure.Load(), l.lastWorked.Load()
 	if origin, err := l.findOrigin(); err == nil {
 		consumer, _ := l.namedConsumer(origin)
-		s.Lag, _ = origin.Count(l.filterWith(consumer), broker.Seq(l.next.Load()))
+		next := broker.Seq(l.next.Load())
+		if !l.target.Leads() {
+			// Only the leader knows of a failure.
+			next, _ = l.positionIn(origin, consumer)
+			lastWorked = time.Now().UnixNano()
+		}
+		s.Lag, _ = origin.Count(l.filterWith(consumer), next)
 	}
-	failure, lastWorked := l.failure.Load(), l.lastWorked.Load()
 	switch {
 	case lastWorked == 0:
 		s.Active = -1

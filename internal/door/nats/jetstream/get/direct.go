@@ -36,11 +36,13 @@ var (
 	errBadRequest     = status{408, "Bad Request"}
 	errLevel          = status{412, "Required Api Level"}
 	errTooManyResults = status{413, "Too Many Results"}
+	errUnavailable    = status{503, api.ErrUnavailable.Description}
 )
 
 // Direct returns the handler of direct gets. find returns the topic that answers for a stream, and
 // its own name as one, or nil.
-func Direct(replies *reply.Gatherer, find func(stream []byte) (*broker.Topic, string)) router.Handler {
+func Direct(b *broker.Broker, replies *reply.Gatherer, find func(stream []byte) (*broker.Topic, string)) router.Handler {
+	clustered := b.Cluster() != nil
 	return func(p *router.Publisher, m *router.Message) bool {
 		stream, subject, _ := bytes.Cut(m.Subject[len(directPrefix):], []byte{'.'})
 		a := answer{to: m.Reply, out: p}
@@ -49,11 +51,15 @@ func Direct(replies *reply.Gatherer, find func(stream []byte) (*broker.Topic, st
 		}
 		if err := a.parse(m, subject); err != nil {
 			a.refuse(err)
-		} else if pending := replies.Of(p); pending.Settled() && a.quick() {
+		} else if pending := replies.Of(p); !clustered && pending.Settled() && a.quick() {
 			a.send()
 		} else {
 			later := a
 			later.to = slices.Clone(m.Reply)
+			if clustered {
+				pending.Batch.Refresh(a.topic)
+				pending.Observe(nil, &later)
+			}
 			pending.Later(len(m.Subject)+len(m.Body), func(out *router.Publisher) {
 				later.out = out
 				later.send()
@@ -70,6 +76,14 @@ type answer struct {
 	stream string
 	to     []byte
 	out    *router.Publisher
+	// stale is whether this node could not catch up with the stream.
+	stale bool
+}
+
+// AppendAnswer notes how catching up went.
+func (a *answer) AppendAnswer(dst, _ []byte, r *broker.Result) ([]byte, bool) {
+	a.stale = r.Err != nil
+	return dst, false
 }
 
 func (a *answer) parse(m *router.Message, subject []byte) error {
@@ -105,6 +119,8 @@ func (a *answer) quick() bool {
 func (a *answer) send() {
 	var err error
 	switch {
+	case a.stale:
+		err = errUnavailable
 	case len(a.MultiLast) > 0:
 		err = a.sendLastOfEach()
 	case a.Batch != 0:

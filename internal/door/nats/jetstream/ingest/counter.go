@@ -20,6 +20,10 @@ import (
 // A counter's total is the body of the last message on its subject. An increment reads that, and
 // appends the sum on condition that it is still the last.
 
+// CounterService takes the publishes for a counter stream that other nodes forward to its leader. An
+// increment is right on any node, but under load a follower's would lose every race with the leader's.
+const CounterService = "jetstream.counter"
+
 // counterLocks make rivals for one counter take turns, instead of each trying until it wins.
 type counterLocks [64]sync.Mutex
 

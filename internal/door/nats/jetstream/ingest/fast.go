@@ -21,8 +21,8 @@ import (
 const (
 	maxFastBatches          = 50_000
 	maxFastBatchesPerStream = 1000
-	// chainPrefix cannot begin the name of a real source. A slot follows it, so that a topic
-	// remembers a bounded number of chains however its batches end.
+	// chainPrefix cannot begin the name of a real source. A slot and the node follow it, so that
+	// a topic remembers a bounded number of chains however its batches end.
 	chainPrefix = "*fast"
 )
 
@@ -116,7 +116,7 @@ func (in *Intake) findFast(commands *broker.Batch, s *Stream, step *fastStep) (*
 	slot := in.fast.add(s.Topic, b.id, b, nil)
 	if !b.gapsOK && !step.commits() {
 		// The start is random, so that a straggler from the slot's last batch does not fit.
-		b.chain = broker.Source{Name: chainPrefix + strconv.Itoa(slot), Seq: 1 + rand.N[broker.Seq](1<<48)}
+		b.chain = broker.Source{Name: chainPrefix + strconv.Itoa(slot) + in.chainSuffix, Seq: 1 + rand.N[broker.Seq](1<<48)}
 		commands.SetSourcePosition(s.Topic, b.chain.Name, b.chain.Seq)
 	}
 	return b, nil

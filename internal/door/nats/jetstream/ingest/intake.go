@@ -20,15 +20,21 @@ type Intake struct {
 	atomic   openBatches[*batch]
 	fast     openBatches[*fastBatch]
 	counters counterLocks
+	// chainSuffix keeps this node's fast batches apart from those of others. It is empty on a single node.
+	chainSuffix string
 }
 
 // New returns an Intake, which must be closed.
 func New(b *broker.Broker, replies *reply.Gatherer, mux *api.Mux) *Intake {
-	return &Intake{
+	in := &Intake{
 		broker: b, replies: replies, mux: mux,
 		atomic: openBatches[*batch]{maxTotal: maxAtomicBatches, maxPerStream: maxAtomicBatchesPerStream},
 		fast:   openBatches[*fastBatch]{maxTotal: maxFastBatches, maxPerStream: maxFastBatchesPerStream},
 	}
+	if node := b.Cluster(); node != nil {
+		in.chainSuffix = " " + node.Name()
+	}
+	return in
 }
 
 // Close forgets the batches that are open.
@@ -40,6 +46,9 @@ func (in *Intake) Close() {
 // Publish stores a message that a stream has captured, and has it acknowledged. It is for a router
 // handler. An ordinary publish allocates nothing and takes no lock.
 func (in *Intake) Publish(p *router.Publisher, s *Stream, published *router.Message) {
+	if s.Config.AllowCounter && !s.Topic.Leads() && p.Forward(s.Topic.Leader(), CounterService, published) {
+		return
+	}
 	pending, replyTo := in.replies.Of(p), published.Reply
 	if s.Config.NoAck {
 		replyTo = nil
@@ -49,6 +58,8 @@ func (in *Intake) Publish(p *router.Publisher, s *Stream, published *router.Mess
 	switch {
 	case s.Config.Sealed:
 		err = api.ErrSealed
+	case s.Config.AllowSchedules && !in.mayJudgeCancel(p, s, &m):
+		err = api.ErrUnavailable
 	case bytes.HasSuffix(published.Reply, []byte(fastSuffix)):
 		err = in.publishFast(pending, s, &m, published.Reply)
 	case len(m.Header) > 0 || s.Config.AllowCounter:

@@ -13,6 +13,7 @@ import (
 	"example.com/tribus/internal/door/nats/jetstream/api"
 	"example.com/tribus/internal/door/nats/jetstream/header"
 	"example.com/tribus/internal/message"
+	"example.com/tribus/internal/router"
 	"example.com/tribus/internal/subject"
 )
 
@@ -99,6 +100,16 @@ func EndedSchedule(m *message.Message) []byte {
 		return d.scheduler
 	}
 	return nil
+}
+
+// mayJudgeCancel catches up with the stream if a message ends a schedule, since that is checked against
+// what is stored. It reports false if it could not.
+func (in *Intake) mayJudgeCancel(p *router.Publisher, s *Stream, m *message.Message) bool {
+	if in.broker.Cluster() == nil || EndedSchedule(m) == nil {
+		return true
+	}
+	p.Dispatch()
+	return in.broker.Refresh(s.Topic) == nil
 }
 
 // directCancel has a message remove the schedule on another subject, in the same step that stores it.
