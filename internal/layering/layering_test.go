@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	storage = []string{"internal/store", "internal/broker"}
+	storage = []string{"internal/store", "internal/broker", "internal/cluster"}
 	engine  = append([]string{"internal/router"}, storage...)
 	core    = append([]string{"internal/message", "internal/subject", "binder"}, engine...)
 	codecs  = []string{"internal/door/nats/wire", "internal/door/nats/stan/codec", "internal/door/rocketmq/remoting"}
@@ -57,6 +57,13 @@ func TestCoreNeverImportsDoors(t *testing.T) {
 			return false
 		}
 		return within(imported, "internal/door", "internal/admin") || within(imported, wiring...)
+	})
+}
+
+func TestClusterKnowsNothingOfTheBroker(t *testing.T) {
+	forbid(t, []string{"internal/cluster"}, func(pkg, imported string) bool {
+		return within(imported, "internal/broker") && !within(pkg, "internal/cluster/sim") ||
+			within(pkg, "internal/cluster/peer") && !within(imported, "internal/tlsfile") && within(imported, "internal")
 	})
 }
 
@@ -106,7 +113,7 @@ var fileAccess = map[string]*regexp.Regexp{
 func TestStorageUsesFilesOnlyThroughDisk(t *testing.T) {
 	s := readSource(t)
 	for _, pkg := range s.packages(t, storage...) {
-		if within(pkg, "internal/store/disk") {
+		if within(pkg, "internal/store/disk", "internal/cluster/peer") { // The second sets options on sockets.
 			continue
 		}
 		for _, file := range s.files[pkg] {
