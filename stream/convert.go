@@ -15,6 +15,9 @@ const (
 	jsonType   = "application/json"
 	textType   = "text/plain"
 	binaryType = "application/octet-stream"
+
+	// springContentType is the header that Spring Cloud Stream reads and writes.
+	springContentType = "contentType"
 )
 
 // WithCodec converts the bodies of one more content type, or replaces a built-in

@@ -59,7 +59,7 @@ func receive(ctx context.Context, d *binder.Delivery, handle Handler) (err error
 	}()
 	m := &Message{*d}
 	if m.ContentType == "" {
-		m.ContentType = m.Header("contentType") // Spring Cloud Stream's spelling
+		m.ContentType = m.Header(springContentType)
 	}
 	if err := unwrapCloudEvent(&m.Message); err != nil {
 		return Permanent(err)

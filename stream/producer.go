@@ -66,6 +66,9 @@ func (p *Producer[T]) send(ctx context.Context, value T, m *outgoing) (err error
 	}
 	if o.hasHeaders {
 		m.ContentType = o.converter.contentType
+		if m.ContentType != jsonType { // which Spring assumes
+			setHeader(&m.Message, springContentType, m.ContentType)
+		}
 		injectTrace(ctx, &m.Message)
 	}
 	if m.local == nil {

@@ -66,11 +66,16 @@ func (s shop) await(t *testing.T, verb string, texts ...string) {
 	})
 }
 
-// expectInOrder checks that each parcel's steps, which count from 0, first came in that order.
 func (s shop) expectInOrder(t *testing.T) {
 	t.Helper()
+	expectStepsInOrder(t, s.logged("tracked"))
+}
+
+// expectStepsInOrder checks that each parcel's steps, which count from 0, first came in that order.
+func expectStepsInOrder(t *testing.T, steps []string) {
+	t.Helper()
 	next := map[string]int{}
-	for _, text := range s.logged("tracked") {
+	for _, text := range steps {
 		var parcel string
 		var step int
 		_, err := fmt.Sscan(text, &parcel, &step)
