@@ -1,0 +1,3 @@
+module example.com/tribus/bench/stream
+
+go 1.26.8
