@@ -52,5 +52,5 @@ func routine(err error) bool {
 	if op, ok := err.(*net.OpError); ok && op.Op != "accept" { //nolint:errorlint // a wrapped one has been explained
 		return true
 	}
-	return errors.Is(err, errNotReady) || errors.Is(err, io.EOF) || errors.Is(err, context.Canceled)
+	return errors.Is(err, ErrNotReady) || errors.Is(err, io.EOF) || errors.Is(err, context.Canceled)
 }

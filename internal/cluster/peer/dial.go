@@ -18,7 +18,7 @@ func (n *Network) Dial(ctx context.Context, node, service string) (net.Conn, err
 	case address == "":
 		return nil, fmt.Errorf("no address is known for node %s", node)
 	case gate == nil:
-		return nil, fmt.Errorf("node %s cannot dial: %w", n.name, errNotReady)
+		return nil, ErrNotReady
 	}
 	c, err := n.connect(ctx, gate, node, address, service)
 	if err != nil {

@@ -41,8 +41,9 @@ type greeting struct {
 	Failure string `json:"failure,omitempty"` // any other reason to stop
 }
 
-// errNotReady marks failures that are normal while a node starts.
-var errNotReady = errors.New("it is still starting")
+// ErrNotReady marks failures that are normal while a node starts. From a Gate it
+// means "not yet": it is neither logged nor reported as a refusal.
+var ErrNotReady = errors.New("one of the two nodes is still starting")
 
 // greet is the dialer's half of the handshake.
 func (n *Network) greet(c *conn, gate Gate, node, address, service string) error {
@@ -59,8 +60,8 @@ func (n *Network) greet(c *conn, gate Gate, node, address, service string) error
 	switch {
 	case err != nil:
 		return err
-	case answer.Failure == errNotReady.Error():
-		return errNotReady
+	case answer.Failure == ErrNotReady.Error():
+		return ErrNotReady
 	case answer.Failure != "":
 		return errors.New(answer.Failure)
 	}
@@ -68,7 +69,7 @@ func (n *Network) greet(c *conn, gate Gate, node, address, service string) error
 	if answer.Refusal != "" {
 		return &RefusedError{Node: node, Reason: answer.Refusal}
 	}
-	if err := send(c, greeting{Refusal: reason(refusal)}); refusal == nil {
+	if err := send(c, verdict(nil, refusal)); refusal == nil {
 		return err
 	}
 	return refusal
@@ -91,17 +92,27 @@ func (n *Network) answer(c *conn) (hello greeting, err error) {
 	refusal := gate.Admit(hello.From, hello.Service, hello.Pass)
 	if refusal == nil && n.handler(hello.Service) == nil {
 		_ = send(c, greeting{Failure: fmt.Sprintf("it does not serve %q", hello.Service)})
-		return hello, errNotReady
+		return hello, ErrNotReady
 	}
-	err = send(c, greeting{Pass: gate.Pass(), Refusal: reason(refusal)})
+	err = send(c, verdict(gate.Pass(), refusal))
 	if err = errors.Join(refusal, err); err != nil {
 		return hello, err
 	}
 	confirmation, err := receive(c)
 	if confirmation.Refusal != "" {
 		err = &RefusedError{Node: hello.From, Reason: confirmation.Refusal}
+	} else if confirmation.Failure != "" {
+		err = ErrNotReady
 	}
 	return hello, err
+}
+
+// verdict passes on what a Gate decided.
+func verdict(pass []byte, refusal error) greeting {
+	if errors.Is(refusal, ErrNotReady) {
+		return greeting{Failure: ErrNotReady.Error()}
+	}
+	return greeting{Pass: pass, Refusal: reason(refusal)}
 }
 
 // identify files c under the caller's name. That happens before the Gate is
@@ -116,7 +127,7 @@ func (n *Network) identify(c *conn, hello greeting) (Gate, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if _, open := n.conns[c]; !open || n.gate == nil {
-		return nil, errNotReady
+		return nil, ErrNotReady
 	}
 	n.conns[c] = hello.From
 	return n.gate, nil

@@ -94,6 +94,16 @@ func TestOnlyAGateRefuses(t *testing.T) {
 		a.SetAddresses(map[string]string{"b": "b.test:1", "c": "b.test:1"})
 		dial("c", "stream", `leads to node "b"`, false)
 
+		logged := a.log.String() + b.log.String()
+		for _, starting := range []*node{a, b} {
+			starting.SetGate(gate{})
+			dial("b", "stream", "still starting", false)
+			starting.SetGate(gate{pass: starting.Name()})
+		}
+		if now := a.log.String() + b.log.String(); now != logged {
+			t.Errorf("a node that is starting was logged: %s", now)
+		}
+
 		a.SetGate(gate{pass: "a", refuse: "b"})
 		dial("b", "stream", "b may not use stream", false)
 		if !strings.Contains(b.log.String(), "refused by node a: b may not use stream") {

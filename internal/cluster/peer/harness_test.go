@@ -95,12 +95,15 @@ func (w *wire) dial(_ context.Context, address string) (net.Conn, error) {
 	return near, nil
 }
 
-// A gate shows its pass, and refuses the one named in refuse.
+// A gate shows its pass, and refuses the one named in refuse. Without a pass it is not ready.
 type gate struct{ pass, refuse string }
 
 func (g gate) Pass() []byte { return []byte(g.pass) }
 func (g gate) Admit(node, service string, pass []byte) error {
-	if string(pass) == g.refuse {
+	if g.pass == "" {
+		return ErrNotReady
+	}
+	if g.refuse != "" && string(pass) == g.refuse {
 		return errors.New(node + " may not use " + service)
 	}
 	return nil
