@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// joinWait is how long binding waits for a rebalance, which the slowest handler
+	// joinWait is the longest that binding waits for a rebalance, which the slowest handler
 	// in the group can hold up. The consumer then goes on joining by itself.
-	joinWait = 5 * time.Second
+	joinWait = 15 * time.Second
 	// rebalanceWait is how long a rebalance waits for running handlers.
 	rebalanceWait = 5 * time.Minute
 	// fetchWait is how long a partition that was paused may wait for its next fetch.
@@ -67,13 +67,16 @@ func newConsumer(b *Binder, config binder.ConsumerConfig, starts map[int32]int64
 }
 
 func (c *consumer) awaitJoin(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, joinWait)
+	defer cancel()
 	select {
 	case err := <-c.joined:
 		return err
 	case <-ctx.Done():
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return nil
+		}
 		return ctx.Err()
-	case <-time.After(joinWait):
-		return nil
 	}
 }
 
