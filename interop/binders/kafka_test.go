@@ -45,6 +45,7 @@ offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
+broker.heartbeat.interval.ms=500
 
 ssl.keystore.type=PEM
 ssl.keystore.location=%[6]s

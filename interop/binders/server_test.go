@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/tribus/internal/binarytest"
 )
@@ -42,10 +43,13 @@ func (s *server) start() {
 			s.stop(syscall.SIGKILL)
 		}
 	})
-	binarytest.Eventually(s.t, cmd.Path+" is ready", func() bool {
-		started.ExpectRunning()
-		return s.ready()
-	})
+	// Several virtual machines start at once, so this takes more than the usual patience.
+	deadline := time.Now().Add(4 * binarytest.Patience)
+	for tick := time.Tick(50 * time.Millisecond); !s.ready(); <-tick {
+		if started.ExpectRunning(); time.Now().After(deadline) {
+			s.t.Fatalf("%s did not become ready", cmd.Path)
+		}
+	}
 }
 
 // stop signals the server's process group, and waits for it.
