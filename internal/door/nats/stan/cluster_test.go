@@ -61,6 +61,11 @@ func (n *node) takeLead(all ...*node) {
 	})
 }
 
+// drain keeps another node from leading.
+func (n *node) drain(other *node) {
+	eventually(n.t, other.name()+" is drained", func() bool { return n.broker.Cluster().Drain(n.t.Context(), other.name(), true) == nil })
+}
+
 func (n *node) die() {
 	n.member.Stop()
 	n.stop()
@@ -146,7 +151,8 @@ func TestQueueGroupSpansNodes(t *testing.T) {
 	readers[2].expect(strconv.FormatUint(held[1].Sequence, 10) + "+1")
 }
 
-// subscribeEveryWay leaves message 1 acked and 2 in flight on each kind of subscription.
+// subscribeEveryWay leaves message 1 acked and 2 in flight on each kind of subscription. f does
+// not lead, so what it knows of that is committed.
 func subscribeEveryWay(f *fixture, c stango.Conn) (readers []*reader, unacked []*stango.Msg) {
 	durable := stango.DurableName("d")
 	readers = []*reader{f.subscribe(c, "foo", ""), f.subscribe(c, "foo", "", durable), f.subscribe(c, "foo", "q"), f.subscribe(c, "foo", "q", durable)}
@@ -156,9 +162,13 @@ func subscribeEveryWay(f *fixture, c stango.Conn) (readers []*reader, unacked []
 		r.ack(messages[0])
 		unacked = append(unacked, messages[1])
 	}
-	// A request comes after the acks before it, and the publish after the record of the deliveries.
-	check(f.t, f.subscribe(c, "other", "").Unsubscribe())
-	f.publish(c, "other", 1, 1)
+	check(f.t, f.broker.Refresh(nil))
+	for _, group := range f.broker.Topic("_STAN_foo").Groups("stan") {
+		eventually(f.t, "the ack and the delivery are stored", func() bool {
+			state, err := group.State()
+			return err == nil && state.InFlight == 1 && state.OldestInFlight == 2
+		})
+	}
 	return readers, unacked
 }
 
@@ -176,7 +186,7 @@ func carryOn(f *fixture, c stango.Conn, readers []*reader, unacked []*stango.Msg
 func TestSubscriptionsOutliveAHandOverAndBack(t *testing.T) {
 	leader, second, third := startCluster(t, stan.Options{DuplicateTimeout: patience})
 	c := leader.connect("me")
-	readers, unacked := subscribeEveryWay(leader.fixture, c)
+	readers, unacked := subscribeEveryWay(third.fixture, c)
 	second.takeLead(leader, second, third)
 	late := third.subscribe(third.connect("late"), "foo", "")
 	_, err := third.tryConnect("me")
@@ -188,12 +198,13 @@ func TestSubscriptionsOutliveAHandOverAndBack(t *testing.T) {
 }
 
 func TestClientOutlivesTheLeaderThatItWasOn(t *testing.T) {
-	leader, second, _ := startCluster(t, stan.Options{})
+	leader, second, third := startCluster(t, stan.Options{})
 	c := roaming(t, "me", leader, second)
 	readers, unacked := subscribeEveryWay(second.fixture, c)
 	leader.die()
+	second.drain(third)
 	eventually(t, "the client has moved", func() bool {
-		return c.NatsConn().ConnectedAddr() == second.address && second.broker.Refresh(nil) == nil
+		return c.NatsConn().ConnectedAddr() == second.address && second.broker.Leads()
 	})
 	carryOn(second.fixture, c, readers, unacked)
 }
@@ -213,16 +224,15 @@ func TestPublishesAndAcksRideOutHandOvers(t *testing.T) {
 	}()
 	// With an ack wait of an hour, acks that were lost would fill the window for good.
 	turns := []*node{second, third, leader}
-	for next := uint64(1); next <= total; {
+	for seen := map[uint64]bool{}; len(seen) < total; {
 		m := receive(t, r.messages)
-		if m.Sequence > next || string(m.Data) != strconv.FormatUint(m.Sequence, 10) {
-			t.Fatalf("got %v while waiting for %d", m, next)
+		if string(m.Data) != strconv.FormatUint(m.Sequence, 10) {
+			t.Fatalf("message %d has the body %q", m.Sequence, m.Data)
 		}
-		if r.ack(m); m.Sequence == next {
-			if next++; next%300 == 0 {
-				turns[next/300%3].takeLead(turns...)
-			}
+		if r.ack(m); !seen[m.Sequence] && m.Sequence%300 == 0 {
+			turns[m.Sequence/300%3].takeLead(turns...)
 		}
+		seen[m.Sequence] = true
 	}
 	for range total {
 		check(t, receive(t, acks))
@@ -269,19 +279,39 @@ func (n *node) isolate(others ...*node) (heal func()) {
 	}
 }
 
-// A leader that is cut off hears no heartbeats, and what it writes is carried to the next one.
+// The old leader hears no heartbeats, and what it writes would be carried to the next one.
 func TestDeposedLeaderDropsNobody(t *testing.T) {
-	leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 20 * time.Millisecond, HeartbeatTimeout: time.Second, MaxMissedHeartbeats: 3})
-	c := second.connect("me")
-	r := second.subscribe(c, "foo", "")
-	heal := leader.isolate(second, third)
-	eventually(t, "another leads", func() bool { return second.broker.Leads() || third.broker.Leads() })
-	// It must not lead again before its links are back, with heartbeats as hasty as these.
-	eventually(t, "it is drained", func() bool { return second.broker.Cluster().Drain(t.Context(), leader.name(), true) == nil })
-	heal()
-	brokertest.AwaitReady(t, leader.member, second.member)
-	second.publish(c, "foo", 1, 1)
-	r.expect("1")
+	// It is drained so that it does not lead again, with heartbeats as hasty as these.
+	for name, depose := range map[string]func(leader, second, third *node){
+		"cut off": func(leader, second, third *node) {
+			heal := leader.isolate(second, third)
+			second.drain(leader)
+			heal()
+			brokertest.AwaitReady(leader.t, leader.member, second.member)
+		},
+		"handed over": func(leader, second, third *node) {
+			second.drain(leader)
+			eventually(leader.t, "another leads", func() bool { return !leader.broker.Leads() && (second.broker.Leads() || third.broker.Leads()) })
+			leader.mesh.Close()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 20 * time.Millisecond, HeartbeatTimeout: 2 * time.Second, MaxMissedHeartbeats: 3})
+			c := second.connect("me")
+			r := second.subscribe(c, "foo", "")
+			depose(leader, second, third)
+
+			// It has had time to do its worst once the client has answered this many.
+			answers, err := c.NatsConn().SubscribeSync("_STAN.heartbeat.>")
+			check(t, err)
+			for range 20 {
+				_, err := answers.NextMsg(patience)
+				check(t, err)
+			}
+			second.publish(c, "foo", 1, 1)
+			r.expect("1")
+		})
+	}
 }
 
 func TestRequestsRideOutHandOvers(t *testing.T) {

@@ -58,7 +58,7 @@ func (s *Server) followLeadership() {
 
 func (s *Server) takeOver() error {
 	t := &tenure{
-		Server: s, term: s.options.Broker.LeadingTerm(), closed: make(chan struct{}),
+		Server: s, term: s.options.Broker.Term(), closed: make(chan struct{}),
 		clients: map[string]*client{}, byConnID: map[string]*client{}, connecting: map[string]bool{},
 		channels: map[string]*channel{}, byAckInbox: map[string]*subscription{}, probes: map[string]chan struct{}{},
 	}
@@ -108,7 +108,7 @@ func (s *Server) serving() *tenure {
 
 // leads reports whether, as far as this node knows, no other has led since the tenure began.
 func (t *tenure) leads() bool {
-	return t.term != 0 && t.options.Broker.LeadingTerm() == t.term && !t.fence.broken.Load()
+	return t.options.Broker.Leads() && t.options.Broker.Term() == t.term && !t.fence.broken.Load()
 }
 
 // current is leads for a tenure that has been restored and has not ended.
