@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -13,16 +14,20 @@ const idleVariable = "TRIBUS_TEST_IDLE"
 func TestMain(m *testing.M) {
 	if os.Getenv(idleVariable) != "" {
 		stacks := make([]byte, 1<<20)
-		if runtime.NumGoroutine() > 1 {
-			fmt.Printf("%s", stacks[:runtime.Stack(stacks, true)])
+		// The first is this one.
+		for _, stack := range strings.Split(string(stacks[:runtime.Stack(stacks, true)]), "\n\n")[1:] {
+			if !strings.Contains(stack, "go-cache.runJanitor") {
+				fmt.Println(stack)
+			}
 		}
 		return
 	}
 	m.Run()
 }
 
-// Every "tribus serve" links RocketMQ's client, and few use it.
-func TestLinkingTheClientLeavesNoTrace(t *testing.T) {
+// Every "tribus serve" links RocketMQ's client, and few use it. The client starts one
+// goroutine that nothing outside it can stop: a cache's janitor, which wakes every ten minutes.
+func TestLinkingTheClientStartsOnlyItsJanitor(t *testing.T) {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)

@@ -18,6 +18,7 @@ const (
 	typeRocketMQ  = "pubsub.rocketmq"
 	typeJetStream = "pubsub.jetstream"
 	typeKafka     = "pubsub.kafka"
+	typeRedis     = "pubsub.redis"
 	typeMemory    = "pubsub.in-memory"
 )
 
@@ -48,7 +49,7 @@ var (
 	schemes = map[string]scheme{
 		"tribus":   {componentType: "pubsub.tribus", addressKey: "address", userKey: "user", passwordKey: "password"},
 		"rocketmq": {componentType: typeRocketMQ, addressKey: "nameServer", userKey: "accessKey", passwordKey: "secretKey"},
-		"redis":    {componentType: "pubsub.redis", addressKey: "redisHost", userKey: "redisUsername", passwordKey: "redisPassword"},
+		"redis":    {componentType: typeRedis, addressKey: "redisHost", userKey: "redisUsername", passwordKey: "redisPassword"},
 		"kafka":    {componentType: typeKafka, addressKey: "brokers", userKey: "saslUsername", passwordKey: "saslPassword"},
 		"nats":     jetStreamScheme, "amqp": rabbitMQScheme, "amqps": rabbitMQScheme, "mqtt": mqttScheme, "mqtts": mqttScheme,
 	}

@@ -58,7 +58,7 @@ func (q *jetStreamQueue) read(ctx context.Context, from, end int64) ([]record, i
 	if err := gets.Wait(); err != nil {
 		return nil, 0, err
 	}
-	// A message that comes or goes meanwhile can put the answers out of order.
+	// Gaps repeat answers, and a message that goes meanwhile can put them out of order.
 	records = slices.DeleteFunc(records, func(r record) bool { return r.message == nil })
 	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.position, b.position) })
 	records = slices.CompactFunc(records, func(a, b record) bool { return a.position == b.position })

@@ -21,6 +21,9 @@ const maxDestinations = 100_000
 // drainTimeout is how long the copies that are under way may take when a relay stops.
 const drainTimeout = 5 * time.Second
 
+// redisLease is waited out before reading, so that what a killed run had read comes first.
+const redisLease = 2 * time.Second
+
 // A relay consumes from one binder and publishes to another.
 type relay struct {
 	*Bridge
@@ -54,6 +57,12 @@ func (b *Bridge) relay(ctx context.Context) error {
 	defer closeBinder(from)
 	if from.Capabilities().Has(binder.Headers) && !to.Capabilities().Has(binder.Headers) && !b.opts.DropHeaders {
 		return errors.New("the destination takes no headers or keys; pass --drop-headers to copy bodies alone")
+	}
+
+	if b.opts.From.Type == typeRedis {
+		if err := sleep(ctx, redisLease); err != nil {
+			return err
+		}
 	}
 
 	r := &relay{Bridge: b, to: to, mark: binder.Header{Name: markHeader, Value: rand.Text()}, producers: make(map[string]binder.Producer)}
@@ -94,13 +103,15 @@ func ownMetadata(e Endpoint, name string, more ...string) map[string]string {
 // sourceMetadata also makes its group start at the first message, and outlast it.
 func sourceMetadata(e Endpoint, name string) map[string]string {
 	own := ownMetadata(e, name, "fromWhere", "consumeFromWhere", "deliverPolicy", "startSequence", "startTime", "initialOffset",
-		"maxDeliver", "maxReconsumeTimes", "maxAckPending", "cleanSession")
+		"maxDeliver", "maxReconsumeTimes", "maxAckPending", "cleanSession", "processingTimeout")
 	switch e.Type {
 	case typeKafka:
 		own["initialOffset"] = "oldest"
 	case typeJetStream:
 		// After a crash, the message that was under way then comes before any other.
 		own["maxAckPending"] = "1"
+	case typeRedis:
+		own["processingTimeout"] = redisLease.String()
 	}
 	return own
 }

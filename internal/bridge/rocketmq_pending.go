@@ -51,7 +51,7 @@ func (p *rocketMQPair) pendingAt(ctx context.Context, name, address string) ([]P
 		return rocketmqclient.Queue{QueueID: rocketmqclient.QueueID{Topic: topic, Broker: name, Number: number}, Address: address}
 	}
 
-	// The status says how many of a level have been released, but leaves out a level with none.
+	// The status says how many of a level have been released, but may leave out a level with none.
 	var delayed int64
 	for level := 1; level <= maxDelayLevels; level++ {
 		received, err := p.from.End(ctx, at("SCHEDULE_TOPIC_XXXX", level-1))

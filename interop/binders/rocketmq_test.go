@@ -95,7 +95,7 @@ func TestRocketMQ(t *testing.T) {
 			t.Errorf("got %v", errs)
 		}
 	})
-	t.Run("Bridge", func(t *testing.T) {
+	t.Run("Mirror", func(t *testing.T) {
 		halfFinishedGroupMovesToTribus(t, strings.Replace(b.Metadata["nameServer"], "localhost", "127.0.0.1", 1))
 	})
 	conform(t, b)
