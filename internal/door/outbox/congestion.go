@@ -16,6 +16,14 @@ const (
 // no lock. A failed Outbox is not congested.
 func (o *Outbox) Congested() bool { return o.congested.Load() }
 
+// SetBehind makes an open Outbox congested however little is pending, for a protocol
+// that can tell how far the other end has got.
+func (o *Outbox) SetBehind(behind bool) {
+	o.mu.Lock()
+	o.behind = behind
+	o.unlock()
+}
+
 // PendingBytes returns how much output the socket has yet to take.
 func (o *Outbox) PendingBytes() int {
 	o.mu.Lock()
@@ -62,7 +70,7 @@ func (o *Outbox) AwaitRoom(limit time.Duration) {
 
 // unlock releases mu, and publishes what changed under it.
 func (o *Outbox) unlock() {
-	congested := o.err == nil && o.pendingBytes > o.limits.CongestedBytes
+	congested := o.err == nil && (o.behind && !o.sealed || o.pendingBytes > o.limits.MaxPendingBytes/congestedShare)
 	if congested != o.congested.Load() {
 		o.congested.Store(congested)
 	}

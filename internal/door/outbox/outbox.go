@@ -13,7 +13,6 @@
 package outbox
 
 import (
-	"cmp"
 	"errors"
 	"net"
 	"os"
@@ -29,12 +28,10 @@ var (
 	ErrWriteDeadline = errors.New("a write blocked past its deadline")
 )
 
-// Limits say how far a client may fall behind. The first two must be positive.
+// Limits say how far a client may fall behind. Both must be positive.
 type Limits struct {
 	MaxPendingBytes int
 	WriteDeadline   time.Duration
-	// CongestedBytes, if set, replaces the usual share of MaxPendingBytes.
-	CongestedBytes int
 }
 
 // Outbox orders and bounds the writes to one connection.
@@ -53,6 +50,7 @@ type Outbox struct {
 	turnFreed    sync.Cond
 	turnTaken    bool
 	sealed       bool // accepts nothing more
+	behind       bool // see SetBehind
 	err          error
 	backlog      backlog
 	pendingBytes int       // the backlog, plus what the writer took from it
@@ -65,7 +63,6 @@ type Outbox struct {
 // learns of it. If the client has hung up, conn stays open, so that its last
 // requests can still be read.
 func New(conn net.Conn, limits Limits) *Outbox {
-	limits.CongestedBytes = cmp.Or(limits.CongestedBytes, limits.MaxPendingBytes/congestedShare)
 	o := &Outbox{conn: conn, limits: limits}
 	o.turnFreed.L = &o.mu
 	o.socket.attach(conn)

@@ -12,9 +12,11 @@ const (
 	// maxPendingBytes may wait for a node before its link is dropped. It has room
 	// for two of the largest messages.
 	maxPendingBytes = 160 << 20
-	// From congestedBytes on, senders hold back. It is small, because what waits
-	// here still lands on a subscriber after that has been reported congested.
-	congestedBytes = 4 << 20
+	// Senders hold back while the node has yet to confirm windowBytes. A report of a
+	// congested subscriber comes before the next confirmation, so however late it
+	// is, no more than this lands on that subscriber meanwhile.
+	windowBytes      = 6 << 20
+	confirmStepBytes = 1 << 20
 
 	// maxAheadBytes is how far a client may be ahead of the services that it
 	// forwards to. They report their progress in steps of creditStepBytes.
@@ -29,8 +31,11 @@ type carrier struct {
 	*outbox.Outbox
 	ended chan struct{} // closed once nothing more is read
 
-	turn sync.Mutex // keeps anything from being staged between the taking of news and its sending
-	sent []byte     // the buffer of the latest news, for reuse
+	// turn keeps anything from being staged between the taking of news and its
+	// sending, and guards the next two.
+	turn             sync.Mutex
+	sent             []byte // the buffer of the latest news, for reuse
+	unconfirmedBytes int
 
 	mu          sync.Mutex     // guards the rest
 	news        []byte         // interest frames not yet sent
@@ -41,7 +46,7 @@ type carrier struct {
 }
 
 func newCarrier(conn net.Conn) *carrier {
-	limits := outbox.Limits{MaxPendingBytes: maxPendingBytes, CongestedBytes: congestedBytes, WriteDeadline: 2 * maxSilence}
+	limits := outbox.Limits{MaxPendingBytes: maxPendingBytes, WriteDeadline: 2 * maxSilence}
 	c := &carrier{
 		Outbox: outbox.New(conn, limits), ended: make(chan struct{}),
 		ahead: make(map[uint32]int), barriers: make(map[uint64]chan struct{}),
@@ -71,12 +76,31 @@ func (c *carrier) Stage(parts ...[]byte) (mustPush bool) {
 	c.mu.Lock()
 	c.news, c.sent = c.sent[:0], c.news
 	c.mu.Unlock()
+	size := len(c.sent)
+	for _, part := range parts {
+		size += len(part)
+	}
+	c.countUnconfirmed(size)
 	if len(c.sent) > 0 {
 		if c.Outbox.Send(c.sent); cap(c.sent) > maxKeptNewsBytes {
 			c.sent = nil
 		}
 	}
 	return len(parts) > 0 && c.Outbox.Stage(parts...)
+}
+
+// confirm notes that the other node has handled that many more bytes.
+func (c *carrier) confirm(bytes int) {
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	c.countUnconfirmed(-bytes)
+}
+
+func (c *carrier) countUnconfirmed(more int) {
+	was := c.unconfirmedBytes >= windowBytes
+	if c.unconfirmedBytes += more; was != (c.unconfirmedBytes >= windowBytes) {
+		c.SetBehind(!was)
+	}
 }
 
 // Send is Stage and Push.

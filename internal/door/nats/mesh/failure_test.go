@@ -142,3 +142,16 @@ func TestLinksFollowTheListOfNodes(t *testing.T) {
 		equal(t, "URLs", a.urls(), "a b c")
 	})
 }
+
+func TestThoseWhoWaitForRoomHearOfABrokenLink(t *testing.T) {
+	inCluster(t, func(t *testing.T, a, b, _ *node) {
+		b.client("x")
+		b.freeze()
+		a.client().publish("x", strings.Repeat("z", 7<<20))
+		var room atomic.Bool
+		defer a.NotifyRoom([]byte("x"), func() { room.Store(true) })()
+		equal(t, "room too soon", room.Load(), false)
+		settle(7 * time.Second)
+		equal(t, "told", room.Load(), true)
+	})
+}

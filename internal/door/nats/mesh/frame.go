@@ -15,6 +15,7 @@ import (
 //	interest  members, congested, pattern, queue
 //	delivery  plain, count, that many queues, route (empty if the subject), message
 //	forward   lane, no responders, service, message
+//	confirm   bytes of frames handled since the last
 //	credit    lane, bytes
 //	ping      a number, which pong returns
 //	barrier   a number, which passed returns once all before it has been served
@@ -28,6 +29,7 @@ const (
 	interestFrame
 	deliveryFrame
 	forwardFrame
+	confirmFrame
 	creditFrame
 	pingFrame
 	pongFrame

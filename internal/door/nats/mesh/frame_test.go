@@ -39,7 +39,7 @@ func FuzzLink(f *testing.F) {
 		appendInterest(nil, router.Interest{Pattern: "x", Queue: "q", Members: 2, Congested: true}),
 		whole(appendDeliveryHead(nil, &router.Address{Route: m.Subject, Plain: true, Queues: [][]byte{{'q'}}}, m), m),
 		whole(appendForwardHead(nil, router.Forwarding{Service: "s", Lane: 1, NoResponders: true}, m), m),
-		numbersFrame(creditFrame, 1, 2), numbersFrame(barrierFrame, 1), numbersFrame(passedFrame, 1), numbersFrame(pingFrame, 1),
+		numbersFrame(creditFrame, 1, 2), numbersFrame(confirmFrame, 1), numbersFrame(barrierFrame, 1), numbersFrame(passedFrame, 1), numbersFrame(pingFrame, 1),
 	)
 	for i := range frames {
 		damaged := slices.Clone(frames)

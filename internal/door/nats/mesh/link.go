@@ -44,10 +44,11 @@ type link struct {
 	received router.Meter
 
 	// Owned by the reading goroutine.
-	unmetered router.Traffic
-	address   router.Address
-	message   router.Message
-	gathering []*lane // those that the present read has messages for
+	handledBytes int // and not yet confirmed
+	unmetered    router.Traffic
+	address      router.Address
+	message      router.Message
+	gathering    []*lane // those that the present read has messages for
 }
 
 // serve is the life of the link. It returns why that ended.
@@ -138,6 +139,7 @@ func (l *link) handleFrames(data []byte) (rest []byte, err error) {
 }
 
 func (l *link) handle(frame []byte) error {
+	l.handledBytes += len(frame)
 	k, f := openFrame(frame)
 	switch k {
 	case deliveryFrame:
@@ -155,6 +157,8 @@ func (l *link) handle(frame []byte) error {
 		if in := f.interest(); f.err == nil {
 			return l.routes.Learn(in)
 		}
+	case confirmFrame:
+		l.carrier.confirm(f.count())
 	case creditFrame:
 		l.carrier.credit(f.lane(), f.count())
 	case pingFrame:
@@ -199,5 +203,9 @@ func (l *link) endRead() error {
 	clear(l.address.Queues)
 	l.unmetered, l.address.Route, l.message = router.Traffic{}, nil, router.Message{}
 	l.routes.Flush()
+	if l.handledBytes >= confirmStepBytes {
+		l.carrier.Send(numbersFrame(confirmFrame, uint64(l.handledBytes)))
+		l.handledBytes = 0
+	}
 	return l.feedLanes()
 }

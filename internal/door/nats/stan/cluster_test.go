@@ -257,7 +257,7 @@ func TestWithoutAMajorityRequestsFail(t *testing.T) {
 	}
 }
 
-// isolate cuts n off from the others, until heal is called.
+// isolate cuts n off from the others, until heal is called or the members change.
 func (n *node) isolate(others ...*node) (heal func()) {
 	all, addresses := append(others, n), map[string]string{n.name(): others[0].member.Network.Address(n.name())}
 	for _, other := range others {
@@ -284,7 +284,8 @@ func TestDeposedLeaderDropsNobody(t *testing.T) {
 	// It is drained so that it does not lead again, with heartbeats as hasty as these.
 	for name, depose := range map[string]func(leader, second, third *node){
 		"cut off": func(leader, second, third *node) {
-			heal := leader.isolate(second, third)
+			heal := leader.isolate(third, second) // It has lost its majority by the time it loses the client.
+			eventually(leader.t, "another leads", func() bool { return second.broker.Leads() || third.broker.Leads() })
 			second.drain(leader)
 			heal()
 			brokertest.AwaitReady(leader.t, leader.member, second.member)
@@ -296,7 +297,7 @@ func TestDeposedLeaderDropsNobody(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 20 * time.Millisecond, HeartbeatTimeout: 2 * time.Second, MaxMissedHeartbeats: 3})
+			leader, second, third := startCluster(t, stan.Options{HeartbeatInterval: 20 * time.Millisecond, HeartbeatTimeout: 2 * time.Second, MaxMissedHeartbeats: 8})
 			c := second.connect("me")
 			r := second.subscribe(c, "foo", "")
 			depose(leader, second, third)
