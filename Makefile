@@ -1,8 +1,9 @@
 GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 1m
+SEEDS ?= 10000
 MODULES := . bench interop/dapr/go
 
-.PHONY: build test race lint fuzz cross bench interop
+.PHONY: build test race lint fuzz sim cross bench interop
 
 build:
 	CGO_ENABLED=0 go build -o tribus ./cmd/tribus
@@ -30,6 +31,9 @@ fuzz:
 		done; \
 	done
 
+sim:
+	go test ./internal/broker -run '^TestClusterSimulation$$' -timeout 0 -v -sim.seeds $(SEEDS)
+
 cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
@@ -41,3 +45,4 @@ interop:
 	$(MAKE) -C interop
 	$(MAKE) -C interop/rocketmq
 	$(MAKE) -C interop/dapr
+	$(MAKE) -C interop/binders

@@ -67,6 +67,10 @@ func (s *simulation) fault(random *rand.Rand) {
 		{"lose what is in flight", func() { s.network.Reset(n.name, other.name) }},
 		{"delay", func() { s.network.Delay(n.name, other.name, length/10) }},
 		{"slow the disk", func() { n.syncDelay.Store(int64(length / 20)) }},
+		{"stall the disk", func() {
+			n.syncDelay.Store(int64(2 * length))
+			time.AfterFunc(length, func() { n.syncDelay.Store(0) })
+		}},
 		{"pause", func() {
 			n.pausedUntil.Store(now() + int64(length))
 			cut(isolates)

@@ -18,6 +18,7 @@ import (
 	"example.com/tribus/internal/message"
 	"example.com/tribus/internal/store/disk"
 	"example.com/tribus/internal/store/disk/simdisk"
+	"example.com/tribus/internal/turn"
 )
 
 // simNode is a machine, across its restarts.
@@ -47,6 +48,8 @@ type process struct {
 	// dead is set before the disk's image is taken. What the process says after that was never heard.
 	dead atomic.Bool
 	gone chan struct{}
+	// closing lets the power fail during a clean stop.
+	closing turn.Lock
 }
 
 func (s *simulation) members() []*simNode {
@@ -217,10 +220,16 @@ func (p *process) end(silently bool, image func(*simdisk.Disk) *simdisk.Disk) {
 	n.sim.background.Go(p.close)
 }
 
+func (p *process) closeBroker() error {
+	p.closing.Lock()
+	defer p.closing.Unlock()
+	return p.broker.Close()
+}
+
 func (p *process) close() {
 	s, counters := p.node.sim, p.broker.Cluster().Counters()
 	p.network.Close()
-	_ = p.broker.Close()
+	_ = p.closeBroker()
 	close(p.gone)
 	s.saw("truncation", counters.Truncations > 0)
 	s.saw("snapshot", counters.Snapshots > 0)
@@ -239,7 +248,7 @@ func (n *simNode) stop() {
 		return
 	}
 	failure := p.broker.Err()
-	if err := p.broker.Close(); err != nil && failure == nil && !p.dead.Load() {
+	if err := p.closeBroker(); err != nil && failure == nil && !p.dead.Load() {
 		failure = err
 	}
 	expected := isCorruption(failure) && n.sim.isDamaged(n) || errors.Is(failure, cluster.ErrNotAMember) && n.leaving.Load()

@@ -134,15 +134,17 @@ func TestClusterSimulation(t *testing.T) {
 	}
 	counts := map[string]uint64{}
 	for seed := *simFirst; seed < *simFirst+seeds; seed++ {
-		seen, err := simulate(t, seed, sound)
-		if err != nil {
-			t.Errorf("seed %d: %v", seed, err)
-		}
-		for event, happened := range seen {
-			if happened {
-				counts[event]++
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			seen, err := simulate(t, seed, sound)
+			if err != nil {
+				t.Error(err)
 			}
-		}
+			for event, happened := range seen {
+				if happened {
+					counts[event]++
+				}
+			}
+		})
 	}
 	t.Logf("of %d seeds, those with each event: %v", seeds, counts)
 	for _, event := range []string{"election", "truncation", "snapshot", "recycling"} {

@@ -12,8 +12,9 @@ import (
 
 // applier hands committed entries, changes of leader and answers to the machine, in rounds.
 type applier struct {
-	node *Node
-	wake chan struct{}
+	node  *Node
+	wake  chan struct{}
+	pulse pulse
 
 	// The node's mutex guards these.
 	queue  []task
@@ -166,7 +167,9 @@ func (a *applier) finish(always bool) (err error) {
 		return isOwn
 	})
 	if always || len(round.Entries)+len(round.Leaders)+len(round.Answers) > 0 {
+		a.pulse.begin()
 		err = n.machine.Apply(round)
+		a.pulse.end()
 	}
 	for r, p := range a.reached {
 		if err == nil {

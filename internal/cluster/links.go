@@ -167,7 +167,7 @@ func (ls *links) flush() { ls.each((*link).flush) }
 // greet tells each node, once a tick, that this one is there.
 func (ls *links) greet() {
 	n := ls.node
-	own := greeting{id: n.id.Load(), boot: n.boot.Nonce, handingOver: n.handingOver.Load(), applied: map[Shard]uint64{}}
+	own := greeting{id: n.id.Load(), boot: n.boot.Nonce, unwilling: n.unwilling(), applied: map[Shard]uint64{}}
 	for _, r := range n.replicas {
 		at, _ := r.log.position()
 		own.applied[r.shard] = at.index

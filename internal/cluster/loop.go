@@ -95,6 +95,8 @@ func (l *loop) takeEvents() {
 func (l *loop) tick() {
 	n := l.node
 	l.ticks++
+	n.writer.pulse.tick()
+	n.applier.pulse.tick()
 	for _, r := range n.replicas {
 		r.tick()
 	}

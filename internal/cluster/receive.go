@@ -31,13 +31,13 @@ const (
 type greeting struct {
 	id   memberID
 	boot uint64
-	// handingOver means that it is about to stop, and wants to lead nothing.
-	hearsYou, handingOver bool
-	applied               map[Shard]uint64
+	// unwilling means that it wants to lead nothing for now.
+	hearsYou, unwilling bool
+	applied             map[Shard]uint64
 }
 
 func (g *greeting) append(dst []byte) []byte {
-	dst = varint.AppendBool(varint.AppendBool(varint.AppendAll(dst, g.id, g.boot), g.hearsYou), g.handingOver)
+	dst = varint.AppendBool(varint.AppendBool(varint.AppendAll(dst, g.id, g.boot), g.hearsYou), g.unwilling)
 	for shard, index := range g.applied {
 		dst = varint.AppendAll(dst, uint64(shard), index)
 	}
@@ -46,7 +46,7 @@ func (g *greeting) append(dst []byte) []byte {
 
 func readGreeting(body []byte) (greeting, error) {
 	in := varint.NewReader(body)
-	g := greeting{id: in.Uint(), boot: in.Uint(), hearsYou: in.Bool(), handingOver: in.Bool(), applied: map[Shard]uint64{}}
+	g := greeting{id: in.Uint(), boot: in.Uint(), hearsYou: in.Bool(), unwilling: in.Bool(), applied: map[Shard]uint64{}}
 	for in.More() {
 		shard := Shard(in.Uint())
 		g.applied[shard] = in.Uint()

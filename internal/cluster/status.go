@@ -149,6 +149,9 @@ func (n *Node) Ready() error {
 		defer n.mu.Unlock()
 		return fmt.Errorf("not in a cluster yet: %w", n.waitingFor)
 	}
+	if n.writer.pulse.stuck() || n.applier.pulse.stuck() {
+		return errors.New("the disk is full, or does not answer")
+	}
 	voting := true
 	for _, r := range n.replicas {
 		n.mu.Lock()

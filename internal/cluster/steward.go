@@ -85,8 +85,8 @@ func (n *Node) reachesMajority(voters []memberID) bool {
 
 func (n *Node) wantsToLead(id memberID) bool {
 	m := n.roster.Load().byID(id)
-	handingOver := n.links.contactWith(id).handingOver || id == n.id.Load() && n.handingOver.Load()
-	return m != nil && !m.Draining && !m.Leaving && !handingOver
+	unwilling := n.links.contactWith(id).unwilling || id == n.id.Load() && n.unwilling()
+	return m != nil && !m.Draining && !m.Leaving && !unwilling
 }
 
 // successor returns the fit voter that leads least, and how many shards that is. Its id is zero if

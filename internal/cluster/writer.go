@@ -23,8 +23,9 @@ type task struct {
 
 // writer journals what all the shards append, with one sync for all that is waiting.
 type writer struct {
-	node *Node
-	wake chan struct{}
+	node  *Node
+	wake  chan struct{}
+	pulse pulse
 	// turn is held by whoever uses the journal. It guards records, and each replica's journaled.
 	turn    turn.Lock
 	records []journal.Record
@@ -140,6 +141,8 @@ func (w *writer) flush() error {
 		return nil
 	}
 	w.node.counters.syncs.Add(1)
+	w.pulse.begin()
+	defer w.pulse.end()
 	err := w.node.machine.Persist(func() error { return w.node.journal.Append(w.records) })
 	clear(w.records)
 	w.records = w.records[:0]

@@ -19,6 +19,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"sync"
 
@@ -130,7 +131,7 @@ func (x *Index) replace(modes ...mode) error {
 // describe turns Pebble's reports of damage into a *disk.CorruptError. Pebble
 // gives the offset only as text, so that is in the reason.
 func (x *Index) describe(err error) error {
-	if !pebble.IsCorruptionError(err) {
+	if !pebble.IsCorruptionError(err) && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	corrupt := &disk.CorruptError{File: x.dir, Reason: err.Error()}

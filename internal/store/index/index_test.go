@@ -314,9 +314,10 @@ func TestDamageIsReportedAndKept(t *testing.T) {
 	check(t, err)
 
 	for name, damage := range map[string]func(*simdisk.Disk){
-		"table":          func(d *simdisk.Disk) { d.FlipBit(find(".sst"), 20) },
-		"manifest":       func(d *simdisk.Disk) { d.FlipBit(find("MANIFEST"), manifest.Size()-1) },
-		"missing marker": func(d *simdisk.Disk) { check(t, d.Remove(find("marker.manifest"))) },
+		"table":            func(d *simdisk.Disk) { d.FlipBit(find(".sst"), 20) },
+		"manifest":         func(d *simdisk.Disk) { d.FlipBit(find("MANIFEST"), manifest.Size()-1) },
+		"missing manifest": func(d *simdisk.Disk) { check(t, d.Remove(find("MANIFEST"))) },
+		"missing marker":   func(d *simdisk.Disk) { check(t, d.Remove(find("marker.manifest"))) },
 	} {
 		d := base.Kill()
 		damage(d)
