@@ -12,7 +12,9 @@ import (
 const (
 	// verdictWait is how long verdicts are gathered, and so about what a crash repeats
 	// of finished work.
-	verdictWait      = 5 * time.Millisecond
+	verdictWait = 5 * time.Millisecond
+	// reportWait lets a consumer close though Redis hangs and readTimeout is off.
+	reportWait       = 15 * time.Second
 	renewalsPerLease = 4
 	// Another instance may have a lease where this one has none, or a shorter one.
 	minRenewalGap, maxRenewalGap = 10 * time.Millisecond, 15 * time.Second
@@ -61,7 +63,9 @@ func (c *consumer) report(renew bool) error {
 	}
 	c.mu.Unlock()
 
-	if err := c.settle(context.Background(), finished, failed, held); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), reportWait)
+	defer cancel()
+	if err := c.settle(ctx, finished, failed, held); err != nil {
 		return err
 	}
 
