@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +23,8 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	// The suite mostly waits.
+	_ = flag.Set("test.parallel", "32")
 	m.Run()
 }
 

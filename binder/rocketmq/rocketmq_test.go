@@ -24,6 +24,7 @@ import (
 	"example.com/tribus/binder/bindertest"
 	"example.com/tribus/binder/rocketmq"
 	"example.com/tribus/internal/binarytest"
+	"example.com/tribus/internal/rocketmqclient"
 )
 
 func must(t *testing.T, err error) {
@@ -33,7 +34,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-const lease = 100 * time.Millisecond
+const lease = 1500 * time.Millisecond
 
 // A door is Tribus's RocketMQ door. The real broker is tested under interop.
 type door struct {
@@ -52,9 +53,8 @@ func startDoor(t *testing.T) *door {
 
 func (d *door) start() {
 	var err error
-	// The first level is as long as any delay that the suite waits out.
-	d.broker, err = tribus.Start(d.dir, tribus.Logger(slog.New(slog.DiscardHandler)), tribus.Flags("--doors=rocketmq", "--rocketmq-delay-levels=250ms 1h",
-		"--rocketmq-transaction-timeout=500ms", "--rocketmq-transaction-check-interval=200ms", "--rocketmq-transaction-check-max=255"))
+	d.broker, err = tribus.Start(d.dir, tribus.Logger(slog.New(slog.DiscardHandler)), tribus.Flags("--doors=rocketmq",
+		"--rocketmq-transaction-timeout=1s", "--rocketmq-transaction-check-interval=500ms", "--rocketmq-transaction-check-max=255"))
 	must(d.t, err)
 }
 
@@ -153,6 +153,42 @@ func TestNewGroupCanStartAtTheEnd(t *testing.T) {
 	expect := consume(t, b, binder.ConsumerConfig{Destination: "orders", Group: "g"})
 	publish(t, b, tagged("t", "new"))
 	expect("new#1")
+}
+
+func TestSurvivorsTakeADeadMembersQueuesAtOnce(t *testing.T) {
+	d := startDoor(t)
+	b := d.open()
+	publish(t, b, tagged("t", "locked"))
+	connect := func(id string) (*rocketmqclient.Client, rocketmqclient.Route) {
+		client := rocketmqclient.New(rocketmqclient.Config{NameServers: []string{d.broker.Addr(tribus.NameServer)}}, nil)
+		t.Cleanup(client.Close)
+		route, err := client.Route(t.Context(), "orders")
+		must(t, err)
+		must(t, client.JoinConsumers(t.Context(), route.Brokers[0], rocketmqclient.Member{ClientID: id, Group: "g"}, nil))
+		return client, route
+	}
+	// These ids sort last, and the bystander keeps the binder from being alone.
+	dying, route := connect("~dying")
+	connect("~bystander")
+	lock := func(id string, q rocketmqclient.Queue) bool {
+		locked, err := dying.Lock(t.Context(), q.Address, rocketmqclient.Member{ClientID: id, Group: "g"}, []rocketmqclient.QueueID{q.QueueID})
+		must(t, err)
+		return len(locked) == 1
+	}
+	if !lock("~dying", route.Queues[1]) {
+		t.Fatal("the queue is locked already")
+	}
+	inQueue := func(number string) binder.Message {
+		return binder.Message{Headers: []binder.Header{{Name: "rocketmq-queue", Value: number}}, Body: []byte("in " + number)}
+	}
+	publish(t, b, inQueue("0"), inQueue("1"))
+	expect := consume(t, b, binder.ConsumerConfig{Destination: "orders", Group: "g", Metadata: map[string]string{"rocketmq-sub-type": "sql92", "rocketmq-sub-expression": "TAGS IS NULL"}})
+	expect("in 0#1")
+	died := time.Now()
+	dying.Close()
+	if expect("in 1#1"); time.Since(died) > 45*time.Second {
+		t.Error("it waited for the lock to lapse")
+	}
 }
 
 // Dapr's component is this client with its hash selector.

@@ -26,7 +26,7 @@ func address(b *tribus.Broker, scheme string) string {
 
 func options(t *testing.T, from, to string, topics ...string) bridge.Options {
 	t.Helper()
-	opts := bridge.Options{Topics: topics, Name: bridge.DefaultName, Concurrency: 8}
+	opts := bridge.Options{Topics: topics, Name: bridge.DefaultName, Concurrency: 8, Patience: binarytest.Patience}
 	var err error
 	opts.From, err = bridge.ParseEndpoint(from, "")
 	must(t, err)

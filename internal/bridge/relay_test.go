@@ -77,7 +77,7 @@ func TestRelayLeavesAtTheSourceWhatItCannotCopy(t *testing.T) {
 	from, to := tribus.StartTest(t), startSite(t)
 	publishKeyed(t, from, 0, 1)
 	opts := options(t, address(from, "tribus"), to.address, "orders.new")
-	opts.Idle = time.Hour
+	opts.Idle, opts.Patience = time.Hour, 0
 	expectFailure(t, opts, "no stream captures")
 
 	to.create(js.StreamConfig{})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -50,6 +51,10 @@ func connectJetStream(t *testing.T, url string) js.JetStream {
 	return api
 }
 
+func order(n int) *nats.Msg {
+	return &nats.Msg{Subject: "orders.new", Header: nats.Header{"Customer": {strconv.Itoa(n % 7)}}, Data: []byte(strconv.Itoa(n))}
+}
+
 // billing declares its consumer as a program would at each start, and handles the numbers
 // from first up to end. It leaves the last few of them unacknowledged.
 func billing(t *testing.T, api js.JetStream, first, end, unacknowledged int) {
@@ -85,7 +90,7 @@ func TestBridgeFromNATSServerAndBack(t *testing.T) {
 	_, err := old.CreateStream(t.Context(), config)
 	must(t, err)
 	for n := range count {
-		_, err := old.PublishMsg(t.Context(), &nats.Msg{Subject: "orders.new", Header: nats.Header{"Customer": {strconv.Itoa(n % 7)}}, Data: []byte(strconv.Itoa(n))})
+		_, err := old.PublishMsg(t.Context(), order(n))
 		must(t, err)
 	}
 	billing(t, old, 0, finished+10, 10)
@@ -120,9 +125,24 @@ func TestBridgeFromNATSServerAndBack(t *testing.T) {
 		t.Errorf("the bucket has %v, %v", entry, err)
 	}
 
-	nextURL := "nats://" + startJetStream(t, "").Metadata["natsURL"]
+	next := startJetStream(t, "")
+	nextURL := "nats://" + next.Metadata["natsURL"]
 	if report := runBridge(t, tribusURL, nextURL, "ORDERS"); report.Copied != count {
 		t.Errorf("got %+v", report)
 	}
 	billing(t, connectJetStream(t, nextURL), finishedLater, count, 0)
+
+	// A bridge that follows outlasts its destination.
+	following := binarytest.Spawn(t, binarytest.Command(t, "bridge", "--follow", "--from", tribusURL, "--to", nextURL, "ORDERS"))
+	following.Await(&following.Stderr, "Copied 0")
+	next.Server.stop(syscall.SIGTERM)
+	_, err = tribus.PublishMsg(t.Context(), order(count))
+	must(t, err)
+	next.Server.start()
+	following.Await(&following.Stderr, "Copied 1,")
+	must(t, following.Cmd.Process.Signal(syscall.SIGTERM))
+	if outcome := following.Wait(); outcome.Status != 0 {
+		t.Errorf("it ended with %+v", outcome)
+	}
+	billing(t, connectJetStream(t, nextURL), count, count+1, 0)
 }

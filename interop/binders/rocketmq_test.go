@@ -31,6 +31,8 @@ func startRocketMQServer(t *testing.T, class, heap string, ready func() bool, se
 	return startServer(t, func() *exec.Cmd {
 		cmd := exec.Command("java", "-Xmx"+heap, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Duser.home="+home, "-Djava.io.tmpdir="+home,
 			"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-exports=java.base/jdk.internal.ref=ALL-UNNAMED",
+			// An ordered consumer that is killed keeps its queues for this long, and not for a minute.
+			"-Drocketmq.broker.rebalance.lockMaxLiveTime=20000",
 			"-cp", string(classpath), "org.apache.rocketmq."+class, "-c", config)
 		cmd.Env = append(os.Environ(), "ROCKETMQ_HOME="+home)
 		return cmd
