@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"path"
+	"testing/synctest"
 	"time"
 
 	"example.com/tribus/internal/cluster"
@@ -15,12 +16,8 @@ import (
 func (s *simulation) misbehave(duration time.Duration) {
 	random := s.random(2)
 	s.eachRoute(func(from, to string) { s.network.Delay(from, to, time.Duration(random.IntN(3))*time.Millisecond) })
-	if s.flaw == journalNotSynced {
-		// Any other fault could make Raft itself notice, and panic.
-		time.Sleep(time.Second)
-		for _, n := range s.members() {
-			n.losePower(random)
-		}
+	if s.flaw == syncsComeLate {
+		s.loseLatestSyncs()
 		return
 	}
 	// Losing a disk is within a cluster's means only while the others have everything.
@@ -36,6 +33,20 @@ func (s *simulation) misbehave(duration time.Duration) {
 			s.supervise()
 		}
 		s.fault(random)
+	}
+}
+
+// loseLatestSyncs cuts the power of a cluster that acknowledges a second before its syncs take effect.
+func (s *simulation) loseLatestSyncs() {
+	time.Sleep(time.Second)
+	synctest.Wait()
+	images := map[*simNode]*simdisk.Disk{}
+	for _, n := range s.members() {
+		images[n] = n.running().disk.PowerLoss(0)
+	}
+	time.Sleep(time.Second)
+	for n, image := range images {
+		n.running().end(true, func(*simdisk.Disk) *simdisk.Disk { return image })
 	}
 }
 

@@ -129,9 +129,6 @@ func (d slowDisk) Open(name string) (disk.File, error) {
 
 func (f slowFile) Sync() error {
 	time.Sleep(max(time.Duration(f.node.syncDelay.Load()), f.node.pauseLeft()))
-	if f.node.sim.flaw == journalNotSynced {
-		return nil
-	}
 	return f.File.Sync()
 }
 

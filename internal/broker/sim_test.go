@@ -51,7 +51,7 @@ type flaw int
 
 const (
 	sound flaw = iota
-	journalNotSynced
+	syncsComeLate
 	readsNotRefreshed
 )
 
@@ -155,7 +155,7 @@ func TestClusterSimulation(t *testing.T) {
 }
 
 func TestClusterSimulationCatchesFlaws(t *testing.T) {
-	for f, complaint := range map[flaw]string{journalNotSynced: "was acknowledged", readsNotRefreshed: "not linearizable"} {
+	for f, complaint := range map[flaw]string{syncsComeLate: "was acknowledged", readsNotRefreshed: "not linearizable"} {
 		caught := false
 		for seed := uint64(1); seed <= 200 && !caught; seed++ {
 			_, err := simulate(t, seed, f)
