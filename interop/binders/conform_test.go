@@ -36,6 +36,8 @@ func conform(t *testing.T, b broker) {
 	}
 	t.Run("Suite", func(t *testing.T) { bindertest.Run(t, subject) })
 	t.Run("KilledConsumerLosesNothing", func(t *testing.T) { killedConsumerLosesNothing(t, b.corner(t)) })
+	t.Run("Example", func(t *testing.T) { runExample(t, b) })
+	t.Run("Bridge", func(t *testing.T) { bridgeGoesThereAndBack(t, b.corner(t)) })
 	t.Run("BinderOutlivesARestart", func(t *testing.T) { binderOutlivesARestart(t, b.corner(t)) })
 }
 
