@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -40,17 +41,20 @@ func TestOneNodeGrowsToFiveAndShrinks(t *testing.T) {
 	first.cli("", "pub", topic, "after").ExpectOutput(t, "Stored in orders as sequence 2\n")
 	expectReplicas := func(want int) {
 		t.Helper()
-		topics := first.report("status --wait --topics").Topics
-		if i := slices.IndexFunc(topics, func(s admin.TopicStatus) bool { return s.Name == topic }); i < 0 || topics[i].Replicas != want {
-			t.Fatalf("want %d replicas of %s in %+v", want, topic, topics)
-		}
+		binarytest.Eventually(t, fmt.Sprint("the topic has ", want, " replicas"), func() bool {
+			return slices.ContainsFunc(first.report("status --wait --topics").Topics, func(s admin.TopicStatus) bool {
+				return s.Name == topic && s.Replicas == want
+			})
+		})
 	}
 	expectReplicas(3)
 
 	// The fourth is added and then started, and the fifth the other way round.
 	fourth := c.NewNode()
 	certify(fourth)
-	first.cluster("", "add --timeout 1s n4="+fourth.PeerAddress).ExpectFailure(t, 1, "node n4 has yet to start at "+fourth.PeerAddress)
+	first.cluster("", "add --timeout 1ms n4="+fourth.PeerAddress).ExpectFailure(t, 1, "carries on without this command")
+	first.cluster("", "add --no-wait n4="+fourth.PeerAddress).
+		ExpectOutput(t, "The change is accepted, and node n4 has yet to start at "+fourth.PeerAddress+".\n")
 	fourth.Start()
 	fifth := c.NewNode()
 	certify(fifth)
@@ -118,6 +122,7 @@ func TestNodesReturnUnderLoad(t *testing.T) {
 	damaged.Kill()
 	damageJournal(t, damaged.Dir, "a marker in the journal")
 	restart(damaged)
+	damaged.Await(&damaged.Stderr, "it is set aside")
 	operate(t, damaged).cli("", "sub", "markers", "-n", "1").ExpectOutput(t, "#1 markers a marker in the journal\n")
 
 	bodies := publisher.finish()
@@ -131,7 +136,7 @@ func TestNodesReturnUnderLoad(t *testing.T) {
 	binarytest.Eventually(t, "the last node is not ready", func() bool { return !c.Nodes[0].Ready() })
 	alone.expectHealth(http.StatusServiceUnavailable)
 	alone.cluster("", "status").ExpectFailure(t, 1, "node n1 is not ready")
-	alone.cli("", "pub", topic, "refused").ExpectFailure(t, 1, "majority")
+	alone.cli("", "pub", topic, "refused").ExpectFailure(t, 1, "cluster") // refused, or its outcome unknown
 	c.Nodes[0].Stop()
 }
 

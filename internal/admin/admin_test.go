@@ -30,7 +30,10 @@ type fixture struct {
 
 func start(t *testing.T, opts Options) *fixture {
 	t.Parallel()
-	opts.Broker, opts.Logger = brokertest.New(t), slog.New(slog.DiscardHandler)
+	if opts.Broker == nil {
+		opts.Broker = brokertest.New(t)
+	}
+	opts.Logger = slog.New(slog.DiscardHandler)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/cluster"
@@ -83,7 +84,7 @@ func (s *Server) topics(w http.ResponseWriter, _ *http.Request) {
 func describeCluster(status cluster.Status, problem error) ClusterStatus {
 	c := ClusterStatus{ID: status.Cluster, Node: status.Node, Ready: problem == nil, Nodes: []NodeStatus{}}
 	if problem != nil {
-		c.Problem = problem.Error()
+		c.Problem = strings.ReplaceAll(problem.Error(), "\n", "; ")
 	}
 	current := make(map[string]int)
 	for _, shard := range status.Shards {

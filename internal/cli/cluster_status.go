@@ -57,8 +57,11 @@ type clusterReport struct {
 }
 
 func (r clusterReport) print(w io.Writer) error {
+	if len(r.Nodes) == 0 {
+		return nil // The node is in no cluster yet, and the command's error says why.
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Cluster %s, as node %s sees it\n\n", printable(cmp.Or(r.ID, "(none yet)")), printable(r.Node))
+	fmt.Fprintf(table, "Cluster %s, as node %s sees it\n\n", printable(r.ID), printable(r.Node))
 	fmt.Fprintln(table, "NODE\tADDRESS\tSTATE\tLEADS")
 	for _, node := range r.Nodes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\n", printable(node.Name), printable(node.Address), r.stateOf(node), node.Leads)

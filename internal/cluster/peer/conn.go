@@ -2,7 +2,9 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"net"
+	"strings"
 	"time"
 )
 
@@ -65,5 +67,11 @@ func (n *Network) closeConns(match func(node string) bool) {
 }
 
 func dialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	c, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		// The full text has the query's port, so each attempt would read as a new failure.
+		causes := strings.Split(lookup.Err, ": ")
+		return nil, errors.New("the name does not resolve: " + causes[len(causes)-1])
+	}
+	return c, err
 }

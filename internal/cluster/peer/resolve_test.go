@@ -58,7 +58,7 @@ func TestANameMayResolveLateAndMove(t *testing.T) {
 	a.SetGate(gate{pass: "a"})
 	a.SetAddresses(map[string]string{"b": "b.test:" + port})
 	_, err = a.Dial(t.Context(), "b", "where")
-	expect(t, err, "no such host")
+	expect(t, err, "the name does not resolve: no such host")
 
 	for _, listener := range []net.Listener{old, moved} {
 		b := New(Options{Name: "b", Secret: secret})
