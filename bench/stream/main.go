@@ -17,6 +17,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"runtime/pprof"
 	"slices"
@@ -41,6 +42,7 @@ var ownClients = map[string]opener{
 
 func main() {
 	flag.Parse()
+	slog.SetLogLoggerLevel(slog.LevelError) // A topic's first message comes before its group, which some binders warn of.
 	if err := run(); err != nil {
 		log.Fatal(err)
 	}
