@@ -2,6 +2,7 @@ package jetstream_test
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"example.com/tribus/internal/broker/brokertest"
+	core "example.com/tribus/internal/cluster"
 	"example.com/tribus/internal/door/nats/jetstream"
 	"example.com/tribus/internal/door/nats/mesh"
 	"example.com/tribus/internal/router"
@@ -34,26 +36,93 @@ func startCluster(t *testing.T) (c cluster) {
 		t.Cleanup(unlink)
 		c = append(c, &member{serve(t, jetstream.Options{Broker: node.Broker, Router: r}), node.Name, node, unlink})
 	}
-	eventually(t, "every node has a link to every other", func() bool {
+	eventually(t, "every node has its share of the leaders, and a link to every other", func() bool {
 		return !slices.ContainsFunc(c, func(a *member) bool {
-			return slices.ContainsFunc(c, func(b *member) bool { return a != b && a.router.Link(b.name) == 0 })
+			return a.leads() < len(a.shards())/len(c) || slices.ContainsFunc(c, func(b *member) bool { return a != b && a.router.Link(b.name) == 0 })
 		})
 	})
 	return c
 }
 
-// run gives a subtest clients of its own.
-func (c cluster) run(t *testing.T, name string, test func(*testing.T, cluster)) {
-	t.Run(name, func(t *testing.T) {
-		var own cluster
-		for _, m := range c {
-			f := connect(t, m.nc.ConnectedAddr())
-			f.broker, f.router, f.stop = m.broker, m.router, m.stop
-			own = append(own, &member{f, m.name, m.node, m.unlink})
+// shards returns the cluster's shards as a member sees them.
+func (m *member) shards() []core.ShardStatus { return m.broker.Cluster().Status().Shards }
+
+func (m *member) leads() (count int) {
+	for _, s := range m.shards() {
+		if s.Leader == m.name {
+			count++
 		}
-		test(t, own)
-	})
+	}
+	return count
 }
+
+// elections returns how many have begun.
+func (c cluster) elections() (most int) {
+	for _, m := range c {
+		terms := 0
+		for _, s := range m.shards() {
+			terms += int(s.Term)
+		}
+		most = max(most, terms)
+	}
+	return most
+}
+
+// attempt is one run of a scenario, whose failure is a panic.
+type attempt struct {
+	testing.TB
+	// planned counts the elections that the scenario has caused.
+	planned int
+}
+
+func (*attempt) Fatal(args ...any)                 { panic(fmt.Sprintln(args...)) }
+func (*attempt) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
+
+type scenario struct {
+	name string
+	run  func(testing.TB, cluster)
+}
+
+// play runs scenarios in turn on one cluster. They assume that leaders stay put, which a busy machine or
+// the spreading of leaders can undo. So one that fails after an election that it did not cause starts
+// again on a new cluster.
+func play(t *testing.T, scenarios ...scenario) {
+	const maxAttempts = 5
+	c := startCluster(t)
+	for _, s := range scenarios {
+		for attempts := 1; ; attempts++ {
+			a, before := &attempt{TB: t}, c.elections()
+			failure := c.try(a, s)
+			if failure == "" {
+				break
+			}
+			if c.elections() <= before+a.planned || attempts == maxAttempts {
+				t.Fatalf("%s: %s", s.name, failure)
+			}
+			t.Logf("%s was disturbed by an election: %s", s.name, failure)
+			c = startCluster(t)
+		}
+	}
+}
+
+// try gives a scenario clients of its own.
+func (c cluster) try(a *attempt, s scenario) (failure string) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			failure = fmt.Sprintf("%v\n%s", reason, debug.Stack())
+		}
+	}()
+	var own cluster
+	for _, m := range c {
+		f := connect(a, m.nc.ConnectedAddr())
+		f.broker, f.router, f.stop = m.broker, m.router, m.stop
+		own = append(own, &member{f, m.name, m.node, m.unlink})
+	}
+	s.run(a, own)
+	return ""
+}
+
+func (f *fixture) planElections(count int) { f.t.(*attempt).planned += count }
 
 // byLeadOf returns the members with a stream's leader first, once they agree on it.
 func (c cluster) byLeadOf(stream string) cluster {
@@ -67,6 +136,7 @@ func (c cluster) byLeadOf(stream string) cluster {
 
 // die stops a member without a word to the others.
 func (m *member) die() {
+	m.planElections(m.leads())
 	m.unlink()
 	m.node.Stop()
 	m.stop()
@@ -80,7 +150,7 @@ func (f *fixture) call(subject, body string) *js.APIError {
 }
 
 func (f *fixture) moveLead(stream string, to *member) {
-	f.t.Helper()
+	f.planElections(1)
 	if err := f.call("STREAM.LEADER.STEPDOWN."+stream, fmt.Sprintf(`{"placement":{"preferred":%q}}`, to.name)); err != nil {
 		f.t.Fatal(err)
 	}

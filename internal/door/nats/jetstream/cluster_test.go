@@ -17,19 +17,21 @@ import (
 const leadershipChange = "409 Leadership Change"
 
 func TestClusterServesThroughAnyNode(t *testing.T) {
-	c := startCluster(t)
-	c.run(t, "a change holds on every node once it is answered", testChangesSpread)
-	c.run(t, "reads see writes through other nodes", testReadsAreCurrent)
-	c.run(t, "pulls and acks through a follower", testPullsThroughFollower)
-	c.run(t, "push with flow control through a follower", testObjectThroughFollower)
-	c.run(t, "counters and batches through all nodes at once", testRivalWriters)
-	c.run(t, "infos and refusals", testClusterInfo)
-	c.run(t, "step-down", testStepDown)
-	c.run(t, "a source copies once", testSourceAcrossLeaders)
-	c.run(t, "backup and restore", testRestoreInCluster)
+	t.Parallel()
+	play(t,
+		scenario{"a change holds on every node once it is answered", testChangesSpread},
+		scenario{"reads see writes through other nodes", testReadsAreCurrent},
+		scenario{"pulls and acks through a follower", testPullsThroughFollower},
+		scenario{"push with flow control through a follower", testObjectThroughFollower},
+		scenario{"counters and batches through all nodes at once", testRivalWriters},
+		scenario{"infos and refusals", testClusterInfo},
+		scenario{"step-down", testStepDown},
+		scenario{"a source copies once", testSourceAcrossLeaders},
+		scenario{"backup and restore", testRestoreInCluster},
+	)
 }
 
-func testChangesSpread(t *testing.T, c cluster) {
+func testChangesSpread(t testing.TB, c cluster) {
 	for i := range 6 {
 		maker, user, name := c[i%3], c[(i+1)%3], fmt.Sprint("spread", i)
 		stream := maker.create(js.StreamConfig{Name: name})
@@ -45,7 +47,7 @@ func testChangesSpread(t *testing.T, c cluster) {
 	}
 }
 
-func testReadsAreCurrent(t *testing.T, c cluster) {
+func testReadsAreCurrent(t testing.TB, c cluster) {
 	must(c[0].CreateKeyValue(c[0].ctx, js.KeyValueConfig{Bucket: "reads", Replicas: 3}))
 	var buckets []js.KeyValue
 	for _, m := range c {
@@ -60,7 +62,7 @@ func testReadsAreCurrent(t *testing.T, c cluster) {
 	}
 }
 
-func testPullsThroughFollower(t *testing.T, c cluster) {
+func testPullsThroughFollower(t testing.TB, c cluster) {
 	stream := c[0].create(js.StreamConfig{Name: "pulls"})
 	must(stream.CreateConsumer(c[0].ctx, js.ConsumerConfig{Durable: "c", AckWait: time.Hour}))
 	c = c.byLeadOf("pulls")
@@ -87,7 +89,7 @@ func testPullsThroughFollower(t *testing.T, c cluster) {
 	equal(t, f.next(waiting), "409 Consumer Deleted")
 }
 
-func testObjectThroughFollower(t *testing.T, c cluster) {
+func testObjectThroughFollower(t testing.TB, c cluster) {
 	ctx := c[0].ctx
 	must(c[0].CreateObjectStore(ctx, js.ObjectStoreConfig{Bucket: "objects"}))
 	c = c.byLeadOf("OBJ_objects")
@@ -97,19 +99,21 @@ func testObjectThroughFollower(t *testing.T, c cluster) {
 	equal(t, bytes.Equal(must(must(c[2].ObjectStore(ctx, "objects")).GetBytes(ctx, "o")), object), true)
 }
 
-func testRivalWriters(t *testing.T, c cluster) {
+func testRivalWriters(t testing.TB, c cluster) {
 	const each = 20
 	c[0].create(js.StreamConfig{Name: "counter", AllowMsgCounter: true})
 	c[0].create(js.StreamConfig{Name: "batches", AllowAtomicPublish: true, AllowBatchPublish: true})
 	var writers sync.WaitGroup
-	for _, m := range c {
+	failures := make([]error, len(c))
+	for i, m := range c {
 		writers.Go(func() {
-			for range each {
-				must(m.send("counter", "", "Nats-Incr", "+1"))
+			for n := 0; n < each && failures[i] == nil; n++ {
+				_, failures[i] = m.send("counter", "", "Nats-Incr", "+1")
 			}
 		})
 	}
 	writers.Wait()
+	check(t, errors.Join(failures...))
 	equal(t, string(c[1].get("counter", 3*each).Data), fmt.Sprintf(`{"val":"%d"}`, 3*each))
 
 	// Each node has a fast batch and an atomic one open, all with one id.
@@ -133,7 +137,7 @@ func testRivalWriters(t *testing.T, c cluster) {
 	}
 }
 
-func testClusterInfo(t *testing.T, c cluster) {
+func testClusterInfo(t testing.TB, c cluster) {
 	stream := c[0].create(js.StreamConfig{Name: "info", Replicas: 2, Placement: &js.Placement{Cluster: "tribus"}})
 	must(stream.CreateConsumer(c[0].ctx, js.ConsumerConfig{Durable: "c"}))
 	c = c.byLeadOf("info")
@@ -154,7 +158,7 @@ func testClusterInfo(t *testing.T, c cluster) {
 		{"STREAM.INFO.none", "", "10059 stream not found"},
 	} {
 		if err := c[1].call(refused[0], refused[1]); err == nil || !strings.HasPrefix(fmt.Sprint(err.ErrorCode, " ", err.Description), refused[2]) {
-			t.Errorf("%s %s got %v", refused[0], refused[1], err)
+			t.Fatalf("%s %s got %v", refused[0], refused[1], err)
 		}
 	}
 }
@@ -171,7 +175,7 @@ func watch(f *fixture, bucket js.KeyValue) (await func(revision uint64)) {
 	}
 }
 
-func testStepDown(t *testing.T, c cluster) {
+func testStepDown(t testing.TB, c cluster) {
 	ctx := c[0].ctx
 	must(c[0].CreateKeyValue(ctx, js.KeyValueConfig{Bucket: "moves"}))
 	must(c[0].CreateConsumer(ctx, "KV_moves", js.ConsumerConfig{Durable: "c", AckWait: time.Hour}))
@@ -200,15 +204,16 @@ func testStepDown(t *testing.T, c cluster) {
 	info := c[2].consumerInfo("KV_moves", "c")
 	equal(t, fmt.Sprint(info.Cluster.Leader, " ", info.NumAckPending), c[1].name+" 2")
 	if extra, _, _ := served.Pending(); extra > 0 {
-		t.Errorf("a pull that had ended got %s", c[2].next(served))
+		t.Fatalf("a pull that had ended got %s", c[2].next(served))
 	}
 
 	before := c[0].broker.Leader()
+	c[0].planElections(1)
 	equal(t, c[0].call("META.LEADER.STEPDOWN", ""), nil)
 	eventually(t, "the home shard has another leader", func() bool { return c[0].broker.Leader() != before && c[0].broker.Leader() != "" })
 }
 
-func testSourceAcrossLeaders(t *testing.T, c cluster) {
+func testSourceAcrossLeaders(t testing.TB, c cluster) {
 	const each = 50
 	c[0].create(js.StreamConfig{Name: "queue", Retention: js.WorkQueuePolicy})
 	c[1].create(js.StreamConfig{Name: "copy", Sources: []*js.StreamSource{{Name: "queue"}}})
@@ -227,7 +232,7 @@ func testSourceAcrossLeaders(t *testing.T, c cluster) {
 	eventually(t, "the origin keeps nothing for the copy", func() bool { return c[0].broker.Topic("queue").State().Groups == 0 })
 }
 
-func testRestoreInCluster(t *testing.T, c cluster) {
+func testRestoreInCluster(t testing.TB, c cluster) {
 	stream := c[0].create(js.StreamConfig{Name: "saved"})
 	must(stream.CreateConsumer(c[0].ctx, js.ConsumerConfig{Durable: "c"}))
 	must(c[0].send("saved", "kept"))
@@ -235,11 +240,13 @@ func testRestoreInCluster(t *testing.T, c cluster) {
 	check(t, c[1].DeleteStream(c[1].ctx, "saved"))
 
 	r := c[2].upload("saved", b)
+	for _, m := range c {
+		check(t, m.broker.Refresh(nil))
+	}
 	// A leader looks for abandoned restores when it takes over, and this is not one.
 	for range 2 {
-		check(t, c[0].broker.Refresh(nil))
-		check(t, c[1].broker.Refresh(nil))
 		now := c.byLeadOf("saved")
+		c[0].planElections(1)
 		check(t, now[0].broker.Topic("saved").StepDown(c[0].ctx, now[1].name))
 	}
 	c[2].request(r.DeliverSubject, nil, &r)
@@ -249,7 +256,10 @@ func testRestoreInCluster(t *testing.T, c cluster) {
 
 func TestClusterOutlivesALeaderAndRefusesWithoutAMajority(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t)
+	play(t, scenario{"two nodes die", testDeaths})
+}
+
+func testDeaths(t testing.TB, c cluster) {
 	ctx := c[0].ctx
 	must(c[0].CreateKeyValue(ctx, js.KeyValueConfig{Bucket: "b"}))
 	must(c[0].CreateConsumer(ctx, "KV_b", js.ConsumerConfig{Durable: "c"}))
@@ -259,6 +269,10 @@ func TestClusterOutlivesALeaderAndRefusesWithoutAMajority(t *testing.T) {
 	await := watch(f.fixture, bucket)
 	waiting := f.pull("KV_b.c", "1")
 	equal(t, f.consumerInfo("KV_b", "c").NumWaiting, 1)
+	c[0].create(js.StreamConfig{Name: "half"})
+	saved := c[0].snapshot("half")
+	check(t, c[0].DeleteStream(ctx, "half"))
+	equal(t, c[0].upload("half", saved).Error, nil)
 
 	c[0].die()
 	equal(t, f.next(waiting), leadershipChange)
@@ -270,6 +284,8 @@ func TestClusterOutlivesALeaderAndRefusesWithoutAMajority(t *testing.T) {
 	await(revision)
 	c[1:].byLeadOf("KV_b")
 	equal(t, f.next(f.pull("KV_b.c", "1")), "v")
+
+	eventually(t, "the dead node's restore has given up its name", func() bool { return f.call("STREAM.CREATE.half", `{"name":"half"}`) == nil })
 
 	c[2].die()
 	var refusal *js.APIError

@@ -60,6 +60,10 @@ func (c *consumer) infoLocked() (*info, error) {
 		NumAckPending: state.InFlight, NumRedelivered: state.Redelivered, NumPending: state.Remaining,
 		Cluster: c.service.nodes.Describe(c.group.Topic()),
 	}
+	if asked := i.Config.Replicas; asked > 0 && i.Cluster != nil {
+		// Clients check that a consumer has no more replicas than they asked for.
+		i.Cluster.Replicas = i.Cluster.Replicas[:min(asked-1, len(i.Cluster.Replicas))]
+	}
 	i.Config.Metadata = api.ShownMetadata(i.Config.Metadata)
 	if i.Delivered.Stream == 0 {
 		i.Delivered.Stream = state.Next - 1

@@ -148,7 +148,7 @@ func (c *consumer) outlook() (broker.Outlook, error) {
 func (c *consumer) take(limit int) (int, error) {
 	config, room := c.config.Load(), maxTurnBytes
 	sampling := c.samples.percent.Load() > 0
-	taken, err := c.group.Take(limit, func(d *broker.Delivery) bool {
+	taken, err := c.group.TakeHere(limit, func(d *broker.Delivery) bool {
 		if room <= 0 || !c.replay.admits(d, c.now) {
 			return false
 		}

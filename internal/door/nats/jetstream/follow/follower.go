@@ -8,6 +8,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -170,7 +171,8 @@ func (f *Follower) Close() {
 }
 
 func (f *Follower) report(t *broker.Topic, err error) {
-	if err != nil {
+	// Two nodes may both delete a keeper, or both copy while the lead passes between them.
+	if err != nil && !errors.Is(err, broker.ErrGroupNotFound) && !errors.Is(err, broker.ErrSourceMoved) {
 		f.logger.Warn("a mirror or source cannot go on for now", "stream", api.StreamName(t.Name()), "error", err)
 	}
 }

@@ -68,7 +68,7 @@ func oldestUnfinished(consumer *broker.Group) (broker.Seq, error) {
 // letGo finishes with the messages before next, which have been copied.
 func (f *Follower) letGo(keeper *broker.Group, next broker.Seq) error {
 	for {
-		_, err := keeper.Take(math.MaxInt, func(d *broker.Delivery) bool { return d.Seq < next })
+		_, err := keeper.TakeHere(math.MaxInt, func(d *broker.Delivery) bool { return d.Seq < next })
 		if err != nil || keeper.Config().Acks == broker.AckNone {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 const (
 	catchUpService = "jetstream.catch-up"
 	// askPatience bounds what a node that is slow, or has just been cut off, adds to a request.
-	askPatience = time.Second
+	askPatience = 2 * time.Second
 )
 
 // Nodes is one node's view of its cluster. Its methods are safe for concurrent use.
@@ -73,9 +73,12 @@ func Ask[A any](n *Nodes, node, service string, question any) (answer A, err err
 func AskAll[A any](n *Nodes, service string, question any) (answers []A) {
 	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for _, node := range n.network.Nodes() {
+	for _, node := range n.broker.Replicas().Replicas {
+		if !node.Reachable || node.Name == n.Self() {
+			continue
+		}
 		asking.Go(func() {
-			if answer, err := Ask[A](n, node, service, question); err == nil {
+			if answer, err := Ask[A](n, node.Name, service, question); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				answers = append(answers, answer)
@@ -98,6 +101,10 @@ func (n *Nodes) Spread(t *broker.Topic) {
 // ServeSpread answers other nodes' [Nodes.Spread], once the broker has caught up and then has returned.
 func (n *Nodes) ServeSpread(then func()) {
 	Answer(n, catchUpService, func(topic string) (struct{}, error) {
+		// A node that is still catching up would hold up every change until it has.
+		if err := n.broker.Cluster().Ready(); err != nil {
+			return struct{}{}, err
+		}
 		err := api.Refresh(n.broker, n.broker.Topic(topic))
 		then()
 		return struct{}{}, err
