@@ -1,6 +1,6 @@
 // Tester lets nats.go's own test suites run against Tribus. They ask a service
 // at TESTER_NATS_URL for each server they need. Tester is that service for as
-// long as one command runs, and answers with a process of the tribus binary:
+// long as one command runs, and answers with processes of the tribus binary:
 //
 //	tester -tribus ./tribus go test -modfile=go_test.mod ./jetstream/test
 //

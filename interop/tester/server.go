@@ -21,6 +21,7 @@ const patience = 25 * time.Second
 type server struct {
 	binary, dir, name string
 	jetStream         bool
+	peers             string            // empty for a single server
 	ports             map[string]uint16 // by endpoint, once started
 
 	cmd     *exec.Cmd  // nil while stopped
@@ -53,12 +54,19 @@ func (s *server) configure(snippets map[string]string) error {
 
 func (s *server) arguments() []string {
 	args := []string{
-		"serve", "--doors=nats", "--log-level=error", "--nats-port=0", "--nats-server-name=" + s.name,
+		"serve", "--log-level=error", "--nats-port=0", "--nats-server-name=" + s.name,
 		"--data=" + s.path("data"), "--ports-file=" + s.path("ports.json"), "--jetstream=" + strconv.FormatBool(s.jetStream),
 		"--config=" + s.path("config.yaml"),
 	}
-	for endpoint, port := range s.ports { // These win over earlier flags and the file.
-		args = append(args, fmt.Sprintf("--%s-port=%d", endpoint, port))
+	if s.peers == "" {
+		args = append(args, "--doors=nats")
+	} else {
+		args = append(args, "--doors=nats,admin", "--admin-port=0", "--node="+s.name, "--peers="+s.peers)
+	}
+	for _, endpoint := range []string{"nats", "nats-websocket"} { // These win over earlier flags and the file.
+		if port, known := s.ports[endpoint]; known {
+			args = append(args, fmt.Sprintf("--%s-port=%d", endpoint, port))
+		}
 	}
 	return args
 }

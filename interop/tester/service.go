@@ -18,8 +18,7 @@ import (
 )
 
 // A service answers the requests of github.com/synadia-io/orbit.go/ntf-client,
-// one at a time. An instance there is a group of servers. Here it is always
-// one, and they share a name.
+// one at a time.
 type service struct {
 	url    string
 	binary string
@@ -27,8 +26,8 @@ type service struct {
 	bus    *door.Server
 	conn   *nats.Conn
 
-	mu      sync.Mutex
-	servers map[string]*server // nil once closed
+	mu        sync.Mutex
+	instances map[string]instance // nil once closed
 }
 
 // A request has the fields of every kind that is served.
@@ -36,11 +35,14 @@ type request struct {
 	Instance    string            `json:"instance_id"`
 	Name        string            `json:"name"`
 	Description string            `json:"description"`
+	Servers     int               `json:"servers"`
 	JetStream   bool              `json:"jetstream"`
 	Snippets    map[string]string `json:"snippets"`
 
-	TLS                  any    `json:"tls"`
-	Template             string `json:"template"`
+	TLS                  any      `json:"tls"`
+	Template             string   `json:"template"`
+	ClusterName          string   `json:"cluster_name"`
+	ServerNames          []string `json:"server_names"`
 	Trace, Proxy, Toxics bool
 }
 
@@ -53,7 +55,7 @@ func startService(binary string, logger *slog.Logger) (*service, error) {
 	}
 	s := &service{
 		url: "nats://" + listener.Addr().String(), binary: binary, logger: logger,
-		bus: door.New(door.Options{Router: router.New()}), servers: make(map[string]*server),
+		bus: door.New(door.Options{Router: router.New()}), instances: make(map[string]instance),
 	}
 	go func() { _ = s.bus.Serve(listener) }() // If it fails, so does every request.
 
@@ -73,10 +75,10 @@ func (s *service) close() error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, server := range s.servers {
-		err = errors.Join(err, server.destroy())
+	for _, in := range s.instances {
+		err = errors.Join(err, in.destroy())
 	}
-	s.servers = nil
+	s.instances = nil
 	return err
 }
 
@@ -103,26 +105,32 @@ func (s *service) handle(operation string, r *request) (object, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.servers == nil:
+	case s.instances == nil:
 		return nil, errors.New("the tester is closing")
-	case strings.HasSuffix(operation, "cluster"):
-		return nil, needs("a cluster")
+	case operation == "create.super-cluster":
+		return nil, needs("gateways")
 	case r.TLS != nil:
 		return nil, needs("TLS")
 	case r.Template != "" || r.Trace || r.Proxy || r.Toxics:
 		return nil, errors.New("the tester has no templates or proxies")
 	case operation == "create.server":
-		return s.create(r)
+		return s.create(r, 1)
+	case operation == "create.cluster" && (r.Servers < 2 || r.Servers > maxNodes || r.Name+r.ClusterName != "" || r.ServerNames != nil):
+		return nil, fmt.Errorf("the tester's clusters have 2 to %d servers, and names of its own choice", maxNodes)
+	case operation == "create.cluster":
+		return s.create(r, r.Servers)
 	}
 
-	server := s.servers[r.Instance]
+	in := s.instances[r.Instance]
+	if in != nil && operation == "destroy" {
+		delete(s.instances, r.Instance)
+		return object{"destroyed": true}, in.destroy()
+	}
+	server := s.find(r.Instance, r.Name)
 	if server == nil {
-		return nil, fmt.Errorf("there is no instance %q", r.Instance)
+		return nil, fmt.Errorf("there is no server %q in an instance %q", r.Name, r.Instance)
 	}
 	switch operation {
-	case "destroy":
-		delete(s.servers, server.name)
-		return object{"destroyed": true}, server.destroy()
 	case "stop.server":
 		return object{"shutdown": true}, server.stop()
 	case "start.server":
@@ -135,21 +143,24 @@ func (s *service) handle(operation string, r *request) (object, error) {
 	return nil, fmt.Errorf("the tester does not serve %q", operation)
 }
 
-func (s *service) create(r *request) (object, error) {
-	server, err := newServer(s.binary, r.Name, r.JetStream)
+// find returns the server with a name, or nil. It looks in every instance if id is empty.
+func (s *service) find(id, name string) *server {
+	for _, in := range s.instances {
+		for _, server := range in {
+			if server.name == name && (id == "" || id == in.id()) {
+				return server
+			}
+		}
+	}
+	return nil
+}
+
+func (s *service) create(r *request, size int) (object, error) {
+	in, err := newInstance(s.binary, r, size)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, in.destroy())
 	}
-	if err = server.configure(r.Snippets); err == nil {
-		err = server.start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, server.destroy())
-	}
-	s.servers[server.name] = server
-	s.logger.Info("started", "case", r.Description, "server", server.name)
-	return object{"id": server.name, "kind": "server", "servers": []object{{
-		"name": server.name, "running": true,
-		"port": server.ports["nats"], "ports": object{"websocket": server.ports["nats-websocket"]},
-	}}}, nil
+	s.instances[in.id()] = in
+	s.logger.Info("started", "case", r.Description, "instance", in.id(), "servers", size)
+	return in.describe(), nil
 }

@@ -33,10 +33,13 @@ var lacking = map[string]string{
 	"operator":       "accounts",
 	"trusted_keys":   "accounts",
 	"authorization":  "credentials",
-	"cluster":        "a cluster",
+	"gateway":        "gateways",
 	"leafnodes":      "leaf nodes",
 	"tls":            "TLS",
 }
+
+// holdsAnyway is the settings that say what Tribus does without being told. A free port is written as 0.
+var holdsAnyway = map[string]bool{"websocket.no_tls=true": true, "websocket.advertise=127.0.0.1:0": true}
 
 func needs(feature string) error {
 	return fmt.Errorf("this needs %s, which Tribus does not have", feature)
@@ -101,7 +104,7 @@ func set(settings map[string]string, path []string, value string) error {
 	key := strings.Join(path, ".")
 	if flag, ok := flagFor[key]; ok {
 		settings[flag] = value
-	} else if key != "websocket.no_tls" { // That is the only kind.
+	} else if !holdsAnyway[key+"="+value] {
 		return fmt.Errorf("no setting of Tribus stands for %q", key)
 	}
 	return nil

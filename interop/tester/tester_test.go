@@ -77,12 +77,15 @@ func TestServerKeepsItsPortAndDataUntilTheTesterCloses(t *testing.T) {
 
 	var created struct {
 		ID      string
-		Servers []struct{ Port int }
+		Servers []struct {
+			Name string
+			Port int
+		}
 	}
 	if err := json.Unmarshal(ask(s.url, "tester.create.server", `{"jetstream":true}`).Data, &created); err != nil {
 		t.Fatal(err)
 	}
-	url, instance := fmt.Sprint("127.0.0.1:", created.Servers[0].Port), fmt.Sprintf(`{"instance_id":%q}`, created.ID)
+	url, instance := fmt.Sprint("127.0.0.1:", created.Servers[0].Port), fmt.Sprintf(`{"instance_id":%q,"name":%q}`, created.ID, created.Servers[0].Name)
 	ask(url, "$JS.API.STREAM.CREATE.s", `{"name":"s"}`)
 	ask(url, "s", "first")
 	ask(s.url, "tester.stop.server", instance)
@@ -91,7 +94,7 @@ func TestServerKeepsItsPortAndDataUntilTheTesterCloses(t *testing.T) {
 		t.Errorf("after a restart, the ack is %s", ack)
 	}
 	reload := func(snippet string) string {
-		ask(s.url, "tester.update.server", fmt.Sprintf(`{"instance_id":%q,"snippets":{"top":%q}}`, created.ID, snippet))
+		ask(s.url, "tester.update.server", fmt.Sprintf(`{"instance_id":%q,"name":%q,"snippets":{"top":%q}}`, created.ID, created.Servers[0].Name, snippet))
 		return ask(s.url, "tester.reload.server", instance).Header.Get(micro.ErrorHeader)
 	}
 	for snippet, reason := range map[string]string{"max_payload: 1KB": "setting=nats-max-payload", "ping_max: many": "could not reload"} {
@@ -102,7 +105,15 @@ func TestServerKeepsItsPortAndDataUntilTheTesterCloses(t *testing.T) {
 	if refusal := reload("max_connections: 9"); refusal != "" {
 		t.Errorf("reloading the connection limit got %q", refusal)
 	}
-	if refusal := ask(s.url, "tester.create.cluster", "{}").Header.Get(micro.ErrorHeader); !strings.Contains(refusal, "needs a cluster") {
-		t.Errorf("a cluster got %q", refusal)
+	if err := json.Unmarshal(ask(s.url, "tester.create.cluster", `{"servers":3,"jetstream":true}`).Data, &created); err != nil {
+		t.Fatal(err)
+	}
+	ask(s.url, "tester.stop.server", fmt.Sprintf(`{"name":%q}`, created.Servers[0].Name))
+	binarytest.Eventually(t, "the two other nodes make a stream", func() bool {
+		answer := ask(fmt.Sprint("127.0.0.1:", created.Servers[1].Port), "$JS.API.STREAM.CREATE.r", `{"name":"r","num_replicas":3}`)
+		return strings.Contains(string(answer.Data), `"did_create":true`)
+	})
+	if refusal := ask(s.url, "tester.create.super-cluster", "{}").Header.Get(micro.ErrorHeader); !strings.Contains(refusal, "needs gateways") {
+		t.Errorf("a super-cluster got %q", refusal)
 	}
 }
