@@ -60,7 +60,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.profileDir, "profile", "", "save Tribus's CPU profile of each measured part in this `folder`")
 	flags.StringVar(&o.dataDir, "data", "/var/tmp", "keep the servers' data under this `folder`, which must be on a disk")
 	flags.StringVar(&o.daprd, "daprd", "", "compare the dapr/ workloads with this daprd `program` and the redis-server on the PATH")
-	flags.BoolVar(&o.scaleCheck, "scale-check", false, "instead of comparing, check Tribus's heap and restarts with a large bucket, a large stream and many timers; -run picks kv, stream or timers")
+	flags.BoolVar(&o.scaleCheck, "scale-check", false, "instead of comparing, check Tribus's heap and restarts with a large bucket, a large stream and many timers, and the CPU of an idle cluster; -run picks kv, stream, timers or topics")
 	_ = flags.Parse(args) // exits on error
 	compares := false
 	flags.Visit(func(f *flag.Flag) { compares = compares || f.Name == "rounds" || f.Name == "only" })

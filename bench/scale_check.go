@@ -39,6 +39,8 @@ type stepFigures struct {
 	moved   int
 	// lateness is the 99th percentile of how long after their time timers arrived.
 	lateness time.Duration
+	// idleCPU is the share of a core that the busiest process used while idle.
+	idleCPU float64
 
 	readBytes, heapBytes, residentBytes int64
 }
@@ -181,10 +183,19 @@ func (t *scaleTrial) step(ctx context.Context, step *workload.Step) (err error) 
 	}
 	trial := &workload.Trial{Endpoints: t.process.Endpoints, Messages: t.messages, Seed: t.seed}
 	trial.Measure = func(part func() error) error {
+		if step.Idle {
+			return figures.measureIdle(t.process.PIDs(), part)
+		}
 		// A profile is named for the step's row in the table.
 		return t.profiled(ctx, t.process, t.Name, len(t.figures)+1, func() error { return figures.measure(t.process.PIDs()[0], part) })
 	}
-	if figures.heapBytes, err = t.process.Admin.PeakHeapBytes(ctx, func() error { return step.Run(ctx, trial) }); err != nil {
+	run := func() error { return step.Run(ctx, trial) }
+	if step.Idle {
+		err = run() // Polling the heap would be work.
+	} else {
+		figures.heapBytes, err = t.process.Admin.PeakHeapBytes(ctx, run)
+	}
+	if err != nil {
 		return err
 	}
 	if figures.residentBytes, err = host.PeakResidentBytes(t.process.PIDs()[0]); err != nil {
@@ -200,6 +211,27 @@ func (t *scaleTrial) step(ctx context.Context, step *workload.Step) (err error) 
 func (t *scaleTrial) record(figures stepFigures) {
 	t.figures = append(t.figures, figures)
 	t.log.Printf("%-6s %s", t.Name, strings.Join(figures.row(), " | "))
+}
+
+// measureIdle runs part, and notes its time and the CPU that the processes used meanwhile.
+func (f *stepFigures) measureIdle(pids []int, part func() error) (err error) {
+	before := make([]time.Duration, len(pids))
+	for i, pid := range pids {
+		if before[i], err = host.CPUTime(pid); err != nil {
+			return err
+		}
+	}
+	if err := f.measure(pids[0], part); err != nil {
+		return err
+	}
+	for i, pid := range pids {
+		after, err := host.CPUTime(pid)
+		if err != nil {
+			return err
+		}
+		f.idleCPU = max(f.idleCPU, float64(after-before[i])/float64(f.elapsed))
+	}
+	return nil
 }
 
 // measure runs part, and notes its time and what process pid read meanwhile.

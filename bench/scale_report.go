@@ -11,6 +11,7 @@ import (
 const (
 	heapTargetBytes = 256e6
 	latenessTarget  = 100 * time.Millisecond
+	idleCPUTarget   = 0.02
 	restartTarget   = 3 * time.Second
 )
 
@@ -74,6 +75,9 @@ func (f stepFigures) row() []string {
 		target = fmt.Sprintf("≤ %s %s", formatNanos(float64(restartTarget)), outcome(f.elapsed <= restartTarget))
 	} else if f.heapBytes > 0 {
 		target = fmt.Sprintf("heap ≤ %s %s", formatBytes(heapTargetBytes), outcome(f.heapBytes <= heapTargetBytes))
+	}
+	if f.idleCPU > 0 {
+		target = fmt.Sprintf("%.2f%% of a core, ≤ %g%% %s", 100*f.idleCPU, 100*idleCPUTarget, outcome(f.idleCPU <= idleCPUTarget))
 	}
 	if f.lateness > 0 {
 		target += fmt.Sprintf("; 99%% within %s, ≤ %s %s", formatNanos(float64(f.lateness)), formatNanos(float64(latenessTarget)), outcome(f.lateness <= latenessTarget))

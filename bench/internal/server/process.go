@@ -47,7 +47,10 @@ func (l *Lab) Start(ctx context.Context, spec *Spec) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{Endpoints: launch.endpoints, Admin: launch.admin, dir: dir, commands: launch.commands}
-	if err := p.Run(ctx); err != nil {
+	if err = p.Run(ctx); err == nil && launch.settled != nil {
+		err = p.children[0].awaitReady(ctx, launch.settled)
+	}
+	if err != nil {
 		return nil, errors.Join(p.WithLog(err), p.Stop())
 	}
 	return p, nil

@@ -20,6 +20,8 @@ type Spec struct {
 // Endpoints are the addresses of a running server, and what else its clients need. Those it lacks are empty.
 type Endpoints struct {
 	NATS string
+	// Nodes has the NATS address of each node of a cluster, by name.
+	Nodes map[string]string
 
 	NameServer, RocketMQ string
 	// ClassPath holds RocketMQ's Java client and benchmark classes.
@@ -38,6 +40,8 @@ type launch struct {
 	commands  []command
 	endpoints Endpoints
 	admin     *Admin
+	// settled, if set, fails until what follows the first start is over. The wait is no part of start-up.
+	settled func(context.Context) error
 }
 
 type command struct {

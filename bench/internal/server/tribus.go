@@ -66,7 +66,7 @@ func tribusWith(doors func(*Lab, *ports) ([]string, Endpoints), clients ...*prog
 				args = append(args, "--profiling")
 			}
 			admin := &Admin{addr: address(adminPort)}
-			return launch{[]command{{path: l.path(tribus), args: args, ready: admin.healthy}}, endpoints, admin}, p.release()
+			return launch{commands: []command{{path: l.path(tribus), args: args, ready: admin.healthy}}, endpoints: endpoints, admin: admin}, p.release()
 		},
 	}
 }

@@ -31,6 +31,8 @@ type Step struct {
 	// Moves returns how many messages the step stores or reads in a dataset of the
 	// given size. It is nil if a rate would mean nothing.
 	Moves func(messages int) int
+	// Idle marks a step that asks nothing of the server, to measure the CPU that it uses anyway.
+	Idle bool
 }
 
 func step(name string, moves func(int) int, drive func(context.Context, *Trial) error) *Step {
@@ -77,5 +79,14 @@ var Datasets = []*Dataset{
 		Fill:     []*Step{step("fill", everything, fillTimers)},
 		Verify:   []*Step{step("steady load", nil, steadyTimers)},
 		Finish:   []*Step{step("wait for every timer", nil, awaitTimers)},
+	},
+	{
+		Name: "topics",
+		About: "Streams that hold one message of 128 B each, on three nodes. The CPU is that of the busiest node, " +
+			"and the memory that of the first.",
+		Messages: 10_000,
+		Tribus:   server.TribusCluster,
+		Fill:     []*Step{step("create", everything, fillStreams), idleStep},
+		Verify:   []*Step{step("count", nil, countStreams)},
 	},
 }

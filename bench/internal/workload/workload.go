@@ -14,7 +14,7 @@ import (
 )
 
 // All lists the workloads in the order they run.
-var All = slices.Concat(natsWorkloads, rocketMQWorkloads, daprWorkloads)
+var All = slices.Concat(natsWorkloads, clusterWorkloads, rocketMQWorkloads, daprWorkloads)
 
 // Workload is one kind of traffic, and the peers that Tribus is compared with on it.
 type Workload struct {

@@ -87,8 +87,8 @@ func TestEveryWorkloadPassesOnThePeer(t *testing.T) {
 	}
 }
 
-// Their peers need more than Go.
-func TestRocketMQAndDaprWorkloadsPassOnTribus(t *testing.T) {
+// Their peers need more than Go, or than one process.
+func TestOtherWorkloadsPassOnTribus(t *testing.T) {
 	t.Chdir("../..")
 	lab := &server.Lab{Dir: t.TempDir()}
 	for _, w := range All {
