@@ -16,8 +16,8 @@ import (
 const (
 	// leaderWait is how long requests wait for an election. After that they are refused at once.
 	leaderWait = 4 * time.Second
-	// maxHops keeps nodes that disagree about the leader from passing a request round.
-	maxHops = 3
+	// maxHops bounds the changes of leader that one request follows.
+	maxHops = 16
 )
 
 // request is one that may wait for the disk or for another client.
@@ -88,7 +88,9 @@ func (s *Server) place(r request, serve procedure, deputy *router.Publisher) err
 			}
 			r.begun = r.begun || ran
 		}
-		if r.hops < maxHops && s.forward(deputy, string(r.subject), r.onward()) {
+		// A node that was taken for the leader asks who is, or two could pass r back and forth.
+		informed := r.hops == 0 || r.hops < maxHops && s.registry.refresh() == nil
+		if informed && s.forward(deputy, string(r.subject), r.onward()) {
 			s.strandedSince.Store(nil)
 			deputy.Flush()
 			return nil
