@@ -14,7 +14,8 @@ import (
 const (
 	takeService = "take"
 	takeTimeout = 3 * time.Second
-	// takePause keeps a caller from spinning while a dead leader is yet to be replaced.
+	// takePause keeps a caller from spinning while a dead leader is yet to be replaced, or while a
+	// lease has run out by this node's clock and not by the leader's.
 	takePause = 50 * time.Millisecond
 	// maxTakenBytes bounds what a caller may have to hand back.
 	maxTakenBytes = 8 << 20
@@ -49,7 +50,7 @@ func (g *Group) takeFromLeader(limit int, visit func(*Delivery) bool) (int, erro
 			batch.reads = append(batch.reads, read{batch: batch, shard: t.shard, index: in.Uint()})
 		}).Err
 	}
-	if err != nil {
+	if err != nil || !in.More() && g.hasDueLease() {
 		// Whatever the leader did hand out comes again when its lease runs out.
 		if !b.pause(takePause) {
 			return 0, ErrClosed
@@ -57,6 +58,12 @@ func (g *Group) takeFromLeader(limit int, visit func(*Delivery) bool) (int, erro
 		return 0, nil
 	}
 	return g.visitTaken(in, visit)
+}
+
+func (g *Group) hasDueLease() bool {
+	g.topic.shard.mu.Lock()
+	defer g.topic.shard.mu.Unlock()
+	return g.leases.anyDue(now())
 }
 
 func (g *Group) visitTaken(in *varint.Reader, visit func(*Delivery) bool) (taken int, err error) {

@@ -67,7 +67,7 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 		if !n.reachesMajority(rest) {
 			return refuse("without node %q, no majority of the nodes would be running", name)
 		}
-		return nil
+		return needLeader(r)
 	})
 }
 
@@ -78,12 +78,18 @@ func (n *Node) Drain(ctx context.Context, name string, draining bool) error {
 		if m == nil {
 			return fmt.Errorf("%w: %q", ErrNoSuchNode, name)
 		}
-		m.Draining = draining
-		if draining && !slices.ContainsFunc(stayers(r), func(m member) bool { return m.ID != 0 && !m.Draining }) {
-			return refuse("no node would be left to lead")
+		if m.Draining = draining; !draining {
+			return nil
 		}
-		return nil
+		return needLeader(r)
 	})
+}
+
+func needLeader(r *roster) error {
+	if !slices.ContainsFunc(stayers(r), func(m member) bool { return m.ID != 0 && !m.Draining }) {
+		return refuse("no node would be left to lead")
+	}
+	return nil
 }
 
 // pollDelay is the pause between two looks at leaders that are moving.

@@ -56,7 +56,7 @@ func (r *replica) appendEntryData(dst []byte, p *proposal) []byte {
 func (r *replica) sendProposals() {
 	r.dropStaleDecisions()
 	from := r.sent
-	if !r.view.leading && r.unansweredTicks >= resendTicks {
+	if !r.view.leading && r.overdue() {
 		from = 0
 	}
 	if from == len(r.queue) || r.appliedTerm != r.view.term || r.view.leading && !r.takesProposals() {
@@ -83,8 +83,20 @@ func (r *replica) sendProposals() {
 	}
 }
 
+// overdue allows large proposals longer, or their copies would keep the link full.
+func (r *replica) overdue() bool {
+	if r.unansweredTicks < resendTicks {
+		return false
+	}
+	bytes := 0
+	for i := range r.queue[:r.sent] {
+		bytes += len(r.queue[i].Data)
+	}
+	return r.unansweredTicks >= resendTicks+bytes/maxMessageBytes
+}
+
 func (r *replica) takesProposals() bool {
-	return r.raft.BasicStatus().LeadTransferee == 0 && !r.congested()
+	return r.raft.BasicStatus().LeadTransferee == 0 && !r.node.writer.behind() && !r.logIsFull()
 }
 
 // propose appends all the entries to the leader's log, or none.

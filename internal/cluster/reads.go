@@ -24,6 +24,10 @@ func (r *replica) question() []byte {
 }
 
 func (r *replica) sendReads() {
+	// A sole voter would answer at once, with the commit index that it had journaled before a crash.
+	if r.appliedTerm != r.view.term {
+		return
+	}
 	if len(r.asked) == 0 && len(r.unasked) > 0 {
 		r.asked, r.unasked = r.unasked, nil
 		r.questions++

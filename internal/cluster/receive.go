@@ -58,13 +58,18 @@ func readGreeting(body []byte) (greeting, error) {
 type contact struct {
 	greeting
 	// conn brought the greeting, and is nil if it has ended.
-	conn               net.Conn
-	heardAt, heardUsAt time.Time
+	conn                          net.Conn
+	greetedAt, heardAt, heardUsAt time.Time
 }
 
 func (c contact) live() bool { return c.conn != nil && time.Since(c.heardAt) < silentAfter }
 
 func (c contact) mutual() bool { return c.live() && c.hearsYou }
+
+// clogged reports whether bytes keep arriving, and so many that the greetings are held up behind them.
+func (c contact) clogged() bool {
+	return c.conn != nil && time.Since(c.heardAt) < 2*tick && c.heardAt.Sub(c.greetedAt) > 2*tick
+}
 
 // listening counts any bytes as a sign of life, since a greeting can be stuck behind a long frame.
 type listening struct {
@@ -135,7 +140,8 @@ func (l *link) greeted(conn net.Conn, body []byte) bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.contact.greeting, l.contact.conn, l.contact.heardAt = g, conn, time.Now()
+	c, now := &l.contact, time.Now()
+	c.greeting, c.conn, c.greetedAt, c.heardAt = g, conn, now, now
 	return true
 }
 

@@ -86,7 +86,12 @@ func (r *replica) step(m *raftpb.Message) {
 		return
 	case raftpb.MsgApp:
 		// The leader will send it again.
-		if r.fetching != nil || len(m.Entries) > 0 && r.congested() {
+		if r.fetching != nil || r.congested() {
+			return
+		}
+	case raftpb.MsgVoteResp:
+		// A leader would apply entries under the snapshot that is being installed.
+		if r.fetching != nil {
 			return
 		}
 	case raftpb.MsgHeartbeat:
@@ -104,12 +109,13 @@ func (r *replica) step(m *raftpb.Message) {
 }
 
 func (r *replica) congested() bool {
-	if r.node.writer.queuedBytes.Load() > maxBacklogBytes {
-		return true
-	}
 	// Entries that are not committed must keep coming, or none ever would be.
 	at, _ := r.log.position()
-	return r.commit > at.index && r.log.memoryBytes() > r.node.options.LogBytes+maxBacklogBytes
+	return r.node.writer.behind() || r.commit > at.index && r.logIsFull()
+}
+
+func (r *replica) logIsFull() bool {
+	return r.log.memoryBytes() > r.node.options.LogBytes+maxBacklogBytes
 }
 
 // applyChanges tells Raft of the changes of members that the machine has applied.
@@ -178,10 +184,14 @@ func (r *replica) tick() {
 		return
 	}
 	r.raft.Tick()
-	if r.view.leading {
+	switch {
+	case r.view.leading:
 		r.steward()
-	} else if r.view.leader == 0 {
+	case r.view.leader == 0:
 		r.campaignEarly()
+	case r.node.links.contactWith(r.view.leader).clogged():
+		// The leader's heartbeats are behind the bytes that are arriving. This one confirms no read.
+		_ = r.raft.Step(&raftpb.Message{Type: raftpb.MsgHeartbeat.Enum(), From: new(r.view.leader), Term: new(r.view.term)})
 	}
 }
 
@@ -196,10 +206,10 @@ func (r *replica) trimLog(keepBytes int64) {
 	if r.view.leading {
 		first, _ := r.log.FirstIndex()
 		r.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
-			has := max(p.Match, p.PendingSnapshot)
-			if p.Match == 0 {
-				// A new leader does not know yet how far the follower has come.
-				has = max(has, r.node.links.appliedBy(id, r.shard))
+			// Raft does not know how far the follower has come just after an election, or an install.
+			has := max(p.Match, r.node.links.appliedBy(id, r.shard))
+			if has+1 < first {
+				has = p.PendingSnapshot
 			}
 			if has+1 >= first && r.node.links.heardWithin(id, absentPatience) {
 				needed = min(needed, has)

@@ -4,8 +4,9 @@ package cluster
 type requests struct {
 	proposals
 	reads
-	// leaderlessTicks counts since the shard had a leader, and stalledTicks since a request last ended.
-	leaderlessTicks, stalledTicks int
+	// These count since the shard had a leader, since it began to fetch a snapshot, and since a request
+	// last ended.
+	leaderlessTicks, fetchingTicks, stalledTicks int
 }
 
 // Submit hands requests over, to take effect in this order within each shard. It never waits, so the
@@ -29,12 +30,13 @@ func (n *Node) Submit(lazy bool, requests ...Request) bool {
 			r.unasked = append(r.unasked, request)
 		}
 	}
-	switch {
-	case len(requests) == 0:
+	if len(requests) == 0 {
 		n.applier.nudged = true
 		signal(n.applier.wake)
+	}
+	switch {
 	case !lazy:
-		signal(n.loop.wake)
+		signal(n.loop.wake) // Even with none, since the caller may be waiting behind lazy ones.
 	case !n.lazyArmed:
 		n.lazyArmed = true
 		n.lazy.Reset(lazyDelay)
@@ -62,6 +64,9 @@ func (r *replica) tickRequests() {
 	if r.view.leader != 0 {
 		r.leaderlessTicks = 0
 	}
+	if r.fetchingTicks++; r.fetching == nil {
+		r.fetchingTicks = 0
+	}
 	// A leader waits for its disk as a single node does. Without a majority it soon leads no more.
 	if !r.hasRequests() || r.view.leading {
 		r.stalledTicks = 0
@@ -79,15 +84,16 @@ func (r *replica) leaderChanged() {
 
 const resendTicks = int(resendAfter / tick)
 
-// sendRequests passes on what is waiting, if there is a leader to take it.
+// sendRequests passes on what is waiting, if there is a leader to take it. While a snapshot is being
+// fetched nothing could end, and the caller's later requests to other shards would wait as well.
 func (r *replica) sendRequests() {
 	r.node.mu.Lock()
 	defer r.node.mu.Unlock()
 	switch {
 	case !r.hasRequests():
-	case r.leaderlessTicks >= int(leaderlessPatience/tick) || r.stalledTicks >= int(silentPatience/tick):
+	case max(r.leaderlessTicks, r.fetchingTicks) >= int(leaderlessPatience/tick) || r.stalledTicks >= int(silentPatience/tick):
 		r.giveUp()
-	case r.view.leader != 0:
+	case r.view.leader != 0 && r.fetching == nil:
 		r.sendProposals()
 		r.sendReads()
 	}

@@ -42,6 +42,7 @@ func (r *replica) offered(m *raftpb.Message) {
 		// It came from a leader of this term or an earlier one, so this leader has it too.
 		m.Snapshot = r.log.snapshot()
 		_ = r.raft.Step(m)
+		r.node.loop.takeReady(r) // No older change of members may come in between.
 	case snapshotPoint(m).index <= status.GetCommit():
 		_ = r.raft.Step(m) // Raft says how far it has come.
 	case status.Applied == status.GetCommit():
@@ -124,7 +125,11 @@ func (n *Node) sendSnapshot(to string, conn net.Conn) {
 		}
 		return nil
 	}
-	if err := n.machine.SendSnapshot(r.shard, approve, patient{conn}); err != nil && n.ctx.Err() == nil {
+	if err := n.machine.SendSnapshot(r.shard, approve, patient{conn}); err == nil {
+		// The follower hangs up once it has installed it. Another offer before then would move the start
+		// of the entries that are kept for it.
+		_, _ = patient{conn}.Read(make([]byte, 1))
+	} else if n.ctx.Err() == nil {
 		n.logger.Warn("cannot send a snapshot", "shard", r.shard, "to", to, "error", err)
 	}
 }

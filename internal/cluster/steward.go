@@ -54,7 +54,12 @@ func (r *replica) steward() {
 func (r *replica) nextChange() (raftpb.ConfChangeType, memberID) {
 	n := r.node
 	roster := n.roster.Load()
-	_, members := r.log.position()
+	at, members := r.log.position()
+	// The others' votes can elect a node before its own is synced. After a crash it could lead the same
+	// term again, and put another entry in this one's place.
+	if at.term != r.view.term {
+		return 0, 0
+	}
 	for _, id := range slices.Concat(members.Learners, members.Voters) {
 		remove := &raftpb.ConfChange{Type: raftpb.ConfChangeRemoveNode.Enum(), NodeId: &id}
 		if roster.unwanted(id) && id != n.id.Load() && n.reachesMajority(members.after(remove).Voters) {

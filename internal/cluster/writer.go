@@ -43,8 +43,12 @@ func (w *writer) add(tasks []task) {
 	signal(w.wake)
 }
 
+func (w *writer) behind() bool { return w.queuedBytes.Load() > maxBacklogBytes }
+
 func bytesOf(tasks []task) (bytes int64) {
+	const taskBytes = 512
 	for _, t := range tasks {
+		bytes += taskBytes
 		for _, e := range t.message.Entries {
 			bytes += entryBytes(e)
 		}
