@@ -2,8 +2,10 @@ package bridge
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/tribus/internal/door/rocketmq/remoting"
 	"example.com/tribus/internal/message"
@@ -78,7 +80,7 @@ func (q rocketMQQueue) write(ctx context.Context, records []record) (int, error)
 	if slices.ContainsFunc(batch, func(m remoting.StoredMessage) bool { return len(m.Properties) > remoting.MaxPropertiesBytes }) {
 		batch = batch[:1]
 	}
-	err := q.client.Send(ctx, q.Queue, writerGroup, batch)
+	end, err := q.client.Send(ctx, q.Queue, writerGroup, batch)
 	switch {
 	case rocketmqclient.Refused(err, remoting.MessageIllegal) && len(batch) > 1:
 		return q.write(ctx, records[:1])
@@ -87,7 +89,30 @@ func (q rocketMQQueue) write(ctx context.Context, records []record) (int, error)
 	case err != nil:
 		return 0, err
 	}
+	// A retry may have gone to the dead letters, and no group is moved over a new one.
+	if !strings.HasPrefix(q.Topic, rocketmqclient.RetryPrefix) {
+		err = q.awaitIndexed(ctx, end)
+	}
+	if err != nil {
+		return 0, err
+	}
 	return len(batch), nil
+}
+
+// awaitIndexed waits until a queue can be read up to an offset. RocketMQ answers a send
+// before that, and a group cannot be moved over copies that are not there to be read.
+func (q rocketMQQueue) awaitIndexed(ctx context.Context, offset int64) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		end, err := q.client.End(ctx, q.Queue)
+		if err != nil || end >= offset {
+			return err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return fmt.Errorf("the destination has stored it, but does not show it: %w", err)
+		}
+	}
 }
 
 func (q rocketMQQueue) canShareBatch(first, m *remoting.StoredMessage) bool {

@@ -56,7 +56,8 @@ func (f fleet) send(q rocketmqclient.Queue, bodies ...string) {
 	for _, body := range bodies {
 		messages = append(messages, remoting.StoredMessage{Body: []byte(body), BornMillis: time.Now().UnixMilli()})
 	}
-	must(f.t, f.Send(f.t.Context(), q, "p", messages))
+	_, err := f.Send(f.t.Context(), q, "p", messages)
+	must(f.t, err)
 }
 
 // left returns what a group has yet to consume in a queue.
@@ -175,7 +176,8 @@ func TestRocketMQMessagesArriveAsTheyWere(t *testing.T) {
 		{Body: []byte("was delayed"), BornMillis: 2e12, Properties: []byte("UNIQ_KEY\x01ID4\x02DELAY\x011\x02")},
 	}
 	for _, m := range sent {
-		must(t, from.Send(t.Context(), q, "p", []remoting.StoredMessage{m}))
+		_, err := from.Send(t.Context(), q, "p", []remoting.StoredMessage{m})
+		must(t, err)
 	}
 	binarytest.Eventually(t, "the delay is over", func() bool { return len(from.left(q, "g")) == len(sent) })
 	run(t, options(t, from.address, to.address, "orders"), 4)
