@@ -78,6 +78,10 @@ func (c *checker) ask(topic *broker.Topic, h *broker.Held, asks int, _ *broker.B
 }
 
 func (c *checker) answer(ctx context.Context, q question) {
+	// The verdict of one that has just ended elsewhere must be seen here, or it is asked about again.
+	if b := c.producer.binder.broker; busyElsewhere(ctx, b, q.id) || b.Refresh(q.topic) != nil {
+		return
+	}
 	if _, isBusy := busy.LoadOrStore(q.id, nil); isBusy {
 		return
 	}

@@ -75,6 +75,7 @@ func newConsumer(b *Binder, config binder.ConsumerConfig, from *sources, handler
 func (c *consumer) run(taking, handling context.Context) {
 	c.taking, c.handling = taking, handling
 	defer c.release()
+	defer c.sources.watch()()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 

@@ -26,6 +26,7 @@ type Binder struct {
 // New returns a binder for b, which must stay open until the binder is closed.
 // The logger may be nil.
 func New(b *broker.Broker, logger *slog.Logger) *Binder {
+	shareBusy(b)
 	return &Binder{broker: b, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"example.com/tribus/binder/internal/fields"
 	"example.com/tribus/internal/broker"
@@ -61,7 +60,11 @@ func (d destination) ensureGroup(t *broker.Topic, id groupID, ordered bool) (*br
 	if t.Name() != d.name || t == d.capturer() {
 		config.Filter = broker.Filter{d.name}
 	}
-	group, err := t.CreateGroup(withOrder(config, ordered), broker.Start{})
+	// Consumers come here every second, and in a cluster CreateGroup asks the leader.
+	group, err := t.Group(config.Name), broker.ErrGroupExists
+	if group == nil {
+		group, err = t.CreateGroup(withOrder(config, ordered), broker.Start{})
+	}
 	if errors.Is(err, broker.ErrGroupExists) {
 		err = nil
 		if old := group.Config(); !slices.Equal(old.Filter, config.Filter) || old.AckWait != config.AckWait {
@@ -78,10 +81,6 @@ func setOrder(g *broker.Group, ordered bool) error {
 	return g.Update(withOrder(*g.Config(), ordered))
 }
 
-// carried counts the groups that producers have put in a topic, which tells
-// consumers to look for theirs. It is the process's, since binders share brokers.
-var carried atomic.Uint64
-
 // carryGroups puts all of a destination's groups in t, before anything is
 // published there. Their consumers may be away, or not have noticed yet. A
 // stream with interest retention would discard the message meanwhile, and one
@@ -90,14 +89,15 @@ func (d destination) carryGroups(t *broker.Topic) error {
 	if t.Name() == d.name && t.Config().Origin == broker.FirstUse {
 		return nil // Every consumer joins this one, and it discards nothing that is new.
 	}
+	if err := d.broker.Refresh(nil); err != nil { // A consumer may just have joined through another node.
+		return err
+	}
 	for id, ordered := range d.groups() {
 		if t.Group(d.groupName(t, id)) != nil {
 			continue
 		}
-		switch _, err := d.ensureGroup(t, id, ordered); {
-		case err == nil:
-			carried.Add(1)
-		case !errors.Is(err, broker.ErrTooManyGroups): // That is its owner's limit, which the consumer reports.
+		// Too many groups is its owner's limit, which the consumer reports.
+		if _, err := d.ensureGroup(t, id, ordered); err != nil && !errors.Is(err, broker.ErrTooManyGroups) {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"example.com/tribus/binder"
@@ -16,7 +17,8 @@ type sources struct {
 	group       groupID
 	ordered     bool
 	all         []*source
-	searchedAt  uint64 // what carried was when every topic was last searched
+	// outdated means that a producer, on any node, may have put the group in another topic.
+	outdated atomic.Bool
 }
 
 type source struct {
@@ -36,9 +38,19 @@ func openSources(d destination, config binder.ConsumerConfig) (*sources, error) 
 	return s, s.refresh()
 }
 
+// watch notes changes to the group until stop is called, and any that it has missed.
+func (s *sources) watch() (stop func()) {
+	defer s.outdated.Store(true)
+	return s.destination.broker.Listen(broker.Listener{GroupChanged: func(g *broker.Group) {
+		name := g.Config().Name
+		if id, _, _ := strings.Cut(name.Name, "/"); name.Door == groupDoor && groupID(id) == s.group {
+			s.outdated.Store(true)
+		}
+	}})
+}
+
 // search joins every topic that the group is in.
 func (s *sources) search() error {
-	count := carried.Load()
 	for _, t := range s.destination.broker.Topics() {
 		if t.Group(s.destination.groupName(t, s.group)) != nil {
 			if err := s.join(t); err != nil {
@@ -46,7 +58,6 @@ func (s *sources) search() error {
 			}
 		}
 	}
-	s.searchedAt = count
 	return nil
 }
 
@@ -54,8 +65,9 @@ func (s *sources) search() error {
 // come to take the destination's messages.
 func (s *sources) refresh() error {
 	s.all = slices.DeleteFunc(s.all, func(src *source) bool { return src.group.Deleted() })
-	if s.searchedAt != carried.Load() {
+	if s.outdated.Swap(false) {
 		if err := s.search(); err != nil {
+			s.outdated.Store(true)
 			return err
 		}
 	}

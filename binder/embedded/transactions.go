@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"example.com/tribus/binder"
@@ -45,11 +44,6 @@ func cutTicket(h *broker.Held) (t ticket, rest message.Message, found bool) {
 	rest.Header = rest.Header[len(t.header()):]
 	return t, rest, true
 }
-
-// busy has the id of each transaction whose local part or check-back is running. Nobody
-// is asked about one meanwhile: a slow commit would be taken for one that never
-// happened. It is the process's, since binders share brokers.
-var busy sync.Map
 
 type transactions struct {
 	binder.Consumer // of the broker's questions

@@ -38,6 +38,7 @@ type Binder struct {
 	logger    *slog.Logger
 	consumers running.Consumers
 	state     atomic.Pointer[state]
+	learned   nodes // stayConnected owns it
 
 	open       context.Context
 	shut       context.CancelFunc
@@ -53,7 +54,8 @@ type state struct {
 }
 
 // New returns a binder for the broker whose admin port is at address, a host and
-// port. The logger may be nil.
+// port. For a cluster it may be several, with commas between them. The binder uses
+// the first node that is ready, and learns of the others from it. The logger may be nil.
 func New(address string, logger *slog.Logger) *Binder {
 	return NewLocating(func(context.Context) (string, error) { return address, nil }, logger)
 }
@@ -73,21 +75,23 @@ func newBinder(locate func(context.Context) (string, error), dial dialer, logger
 }
 
 func (b *Binder) stayConnected() {
-	for failures, lost := 1, false; b.open.Err() == nil; failures++ {
+	var lost candidate
+	for failures := 1; b.open.Err() == nil; failures++ {
 		var s *session
+		var to candidate
 		address, err := b.locate(b.open)
 		if err == nil {
-			s, err = connect(b.open, b.dial, address)
+			s, to, err = connectAny(b.open, b.dial, b.candidates(address, lost))
 		}
 		if err == nil {
-			if lost {
+			if address = to.address; lost.address != "" {
 				b.logger.Info("connected to the broker again", "broker", address)
 			}
 			b.setState(address, s, nil)
-			if err = s.serve(b.open); b.open.Err() == nil {
+			if err = s.serve(b.open, b.learn); b.open.Err() == nil {
 				b.logger.Warn("lost the broker; connecting again", "broker", address, "error", err)
 			}
-			failures, lost = 1, true
+			failures, lost = 1, to
 		}
 		b.setState(address, nil, err)
 		running.Sleep(b.open, retryBackoff.Delay(failures))

@@ -20,6 +20,8 @@
 //     answer, it fails, and may or may not have been stored.
 //  5. A local transaction likewise runs on the server until the client's verdict
 //     comes, so nobody is asked about it for as long as the connection lives.
+//  6. A node of a cluster serves clients only while it is ready. A client that loses
+//     its node goes to another (nodes.go).
 package remote
 
 // Path is where a broker's admin port serves the protocol.

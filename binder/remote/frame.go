@@ -31,6 +31,9 @@ const (
 	kindAnswer  // as kindSubscribe, for a consumer of the questions put to a producer group
 	kindPrepare // destination, group, message
 	kindDecide  // transaction, verdict
+
+	// From a server that is one node of a cluster.
+	kindNodes // the cluster's id, count, the other nodes' addresses
 )
 
 // noAnswer is the id of a request whose result nobody waits for.

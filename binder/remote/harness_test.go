@@ -35,6 +35,7 @@ type node struct {
 	*testing.T
 	disk     *simdisk.Disk
 	broker   *broker.Broker
+	server   *Server
 	listener atomic.Pointer[bufconn.Listener]
 	shutdown func(context.Context) error
 }
@@ -59,6 +60,7 @@ func (n *node) start() {
 func (n *node) serve(ln net.Listener) {
 	n.broker = brokertest.Open(n.T, n.disk)
 	server := NewServer(embedded.New(n.broker, nil), nil)
+	n.server = server
 	port := admin.New(admin.Options{Broker: n.broker, Logger: slog.New(slog.DiscardHandler), Upgrades: map[string]http.Handler{Path: server}})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = port.Serve(ln) })

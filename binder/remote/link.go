@@ -36,6 +36,8 @@ var errNotReading = errors.New("the peer does not read what it is sent")
 type link struct {
 	conn net.Conn
 	in   *bufio.Reader
+	// patience is how long a read waits. The reader owns it.
+	patience time.Duration
 
 	alive   context.Context // its cause is why the link ended
 	end     context.CancelCauseFunc
@@ -52,18 +54,19 @@ type link struct {
 func newLink(conn net.Conn, handshake *bufio.Reader) *link {
 	early, _ := handshake.Peek(handshake.Buffered()) // What is buffered is there to see.
 	l := &link{
-		conn: conn, in: bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), impatientReader{conn}), readBufferBytes),
+		conn: conn, patience: silenceLimit,
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), written: make(chan struct{}),
 	}
+	l.in = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), impatientReader{l}), readBufferBytes)
 	l.alive, l.end = context.WithCancelCause(context.Background())
 	go l.write()
 	return l
 }
 
-type impatientReader struct{ conn net.Conn }
+type impatientReader struct{ *link }
 
 func (r impatientReader) Read(p []byte) (int, error) {
-	_ = r.conn.SetReadDeadline(time.Now().Add(silenceLimit)) // If this fails, so does the read.
+	_ = r.conn.SetReadDeadline(time.Now().Add(r.patience)) // If this fails, so does the read.
 	return r.conn.Read(p)
 }
 

@@ -10,7 +10,7 @@ import (
 
 func init() { binder.Register(open, "pubsub.tribus") }
 
-// open connects to the admin port that the metadata "address" names.
+// open connects to the admin port that the metadata "address" names, or one of a list.
 func open(ctx context.Context, values map[string]string, logger *slog.Logger) (*Binder, error) {
 	r := metadata.NewReader(values)
 	address := r.Required("address")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -21,6 +22,9 @@ var errShuttingDown = errors.New("the broker is shutting down")
 // A Server lets clients in other processes use a binder. It is an
 // [http.Handler] for [Path], and does not ask who they are.
 type Server struct {
+	// Cluster is set, before the server is used, if the broker is one node of a cluster.
+	Cluster Cluster
+
 	binder binder.Binder
 	logger *slog.Logger
 
@@ -44,17 +48,38 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this broker speaks "+protocol, http.StatusUpgradeRequired)
 		return
 	}
+	if err := s.checkNode(r.Header.Get(clusterHeader)); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	p := s.admit(w)
 	if p == nil {
 		return
 	}
 	defer s.serving.Done()
+	if s.Cluster != nil {
+		s.serving.Go(func() { vouch(s.Cluster, p.link) })
+	}
 	if err := p.serve(); !errors.Is(err, io.EOF) && !errors.Is(err, errShuttingDown) {
 		s.logger.Warn("lost a client; its messages go to others", "client", r.RemoteAddr, "error", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.peers, p)
+}
+
+// checkNode says why a client, which may want a certain cluster, should look elsewhere.
+func (s *Server) checkNode(wanted string) error {
+	switch {
+	case wanted != "" && (s.Cluster == nil || s.Cluster.ID() != wanted):
+		return errors.New("this broker is not a node of that cluster")
+	case s.Cluster == nil:
+		return nil
+	}
+	if err := s.Cluster.Ready(); err != nil {
+		return fmt.Errorf("%w: %w", errNotReady, err)
+	}
+	return nil
 }
 
 // admit returns nil if it has refused the client.

@@ -28,6 +28,7 @@ var errLost = errors.New("the connection to the broker was lost")
 type session struct {
 	link    *link
 	results replies[running.Outcomes]
+	learn   func(nodes)
 
 	mu            sync.Mutex
 	subscriptions map[uint64]*subscription
@@ -35,16 +36,14 @@ type session struct {
 
 type dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
-func connect(ctx context.Context, dial dialer, address string) (*session, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	conn, err := dial(ctx, "tcp", address)
+func connect(ctx context.Context, dial dialer, to candidate) (*session, error) {
+	conn, err := dial(ctx, "tcp", to.address)
 	if err != nil {
 		return nil, err
 	}
 	inTime := context.AfterFunc(ctx, func() { conn.Close() })
 	in := bufio.NewReader(io.LimitReader(conn, maxHandshakeBytes))
-	if err = upgrade(conn, in, address); !inTime() {
+	if err = upgrade(conn, in, to); !inTime() {
 		err = fmt.Errorf("it does not answer: %w", ctx.Err())
 	}
 	if err != nil {
@@ -54,10 +53,13 @@ func connect(ctx context.Context, dial dialer, address string) (*session, error)
 	return &session{link: newLink(conn, in), subscriptions: make(map[uint64]*subscription)}, nil
 }
 
-func upgrade(conn net.Conn, in *bufio.Reader, address string) error {
+func upgrade(conn net.Conn, in *bufio.Reader, to candidate) error {
 	request := &http.Request{
-		Method: http.MethodGet, URL: &url.URL{Host: address, Path: Path},
+		Method: http.MethodGet, URL: &url.URL{Host: to.address, Path: Path},
 		Header: http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}},
+	}
+	if to.cluster != "" {
+		request.Header.Set(clusterHeader, to.cluster)
 	}
 	if err := request.Write(conn); err != nil {
 		return err
@@ -75,7 +77,8 @@ func upgrade(conn net.Conn, in *bufio.Reader, address string) error {
 }
 
 // serve returns why the link ended. It ends it when open does.
-func (s *session) serve(open context.Context) error {
+func (s *session) serve(open context.Context, learn func(nodes)) error {
+	s.learn = learn
 	defer context.AfterFunc(open, func() { s.link.flushAndEnd(binder.ErrClosed) })()
 	defer s.results.abandon()
 	return s.link.serve(s.handle)
@@ -93,6 +96,13 @@ func (s *session) handle(f frame) error {
 		consumer, d, err := f.delivery()
 		if err == nil && !s.dispatch(consumer, &job{f.id, d}) {
 			s.link.send(kindVerdict, f.id, verdict{outcome: handedBack}.append)
+		}
+		return err
+	case kindNodes:
+		n, err := f.nodes()
+		if err == nil {
+			s.link.patience = nodeSilenceLimit
+			s.learn(n)
 		}
 		return err
 	case kindEnded:

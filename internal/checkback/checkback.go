@@ -19,6 +19,9 @@ type Party struct {
 	AnswersFor func(h *broker.Held) bool
 	// Ask is broker.Listener.Undecided for those.
 	Ask func(t *broker.Topic, h *broker.Held, asks int, then *broker.Batch) (wait time.Duration, asked bool)
+
+	// lastResort is asked, with no AnswersFor, when no other party answers.
+	lastResort bool
 }
 
 // A desk is one broker's parties. It exists while there are any.
@@ -56,15 +59,30 @@ func Join(b *broker.Broker, p Party) (leave func()) {
 }
 
 func (d *desk) ask(t *broker.Topic, h *broker.Held, asks int, then *broker.Batch) (wait time.Duration, asked bool) {
+	if p := d.choose(h, asks); p != nil {
+		return p.Ask(t, h, asks, then)
+	}
+	return WhileAway(h, longestSearch), false
+}
+
+// choose returns nil if there is nobody to ask.
+func (d *desk) choose(h *broker.Held, asks int) (chosen *Party) {
 	mu.Lock()
-	parties := slices.Clone(d.parties)
+	all := d.parties
 	mu.Unlock()
-	parties = slices.DeleteFunc(parties, func(p *Party) bool { return !p.AnswersFor(h) })
+	var parties []*Party
+	for _, p := range all {
+		if p.lastResort {
+			chosen = p
+		} else if p.AnswersFor(h) {
+			parties = append(parties, p)
+		}
+	}
 	if len(parties) == 0 {
-		return WhileAway(h, longestSearch), false
+		return chosen
 	}
 	// Each question goes to the next, in case one is connected but stuck.
-	return parties[(int(h.Seq)+asks)%len(parties)].Ask(t, h, asks, then)
+	return parties[(int(h.Seq)+asks)%len(parties)]
 }
 
 // WhileAway returns how long a message waits when there is nobody to ask. A producer

@@ -76,7 +76,7 @@ func DefaultSidecar() *Sidecar {
 func (s *Sidecar) Flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("sidecar", pflag.ContinueOnError)
 	flags.SortFlags = false
-	flags.StringVar(&s.Broker, "broker", s.Broker, "`HOST:PORT` of a Tribus broker's admin port; without it, the local broker is used or started")
+	flags.StringVar(&s.Broker, "broker", s.Broker, "`HOST:PORT` of a Tribus broker's admin port, or a list of a cluster's; without it, the local broker is used or started")
 	flags.StringVar(&s.DataDir, "data", s.DataDir, "`folder` of the local broker")
 	s.App.addFlags(flags, "config")
 	flags.Var(&s.HTTPPort, "dapr-http-port", "port for the Dapr HTTP API")
@@ -149,7 +149,6 @@ func (s *Sidecar) Settle() error {
 	if protocol := strings.ToLower(s.App.Protocol); s.appSSL && (protocol == "http" || protocol == "grpc") {
 		s.App.Protocol = protocol + "s"
 	}
-	_, port, _ := net.SplitHostPort(s.Broker)
 	switch {
 	case s.App.ID == "":
 		return errors.New("--app-id is missing")
@@ -157,8 +156,8 @@ func (s *Sidecar) Settle() error {
 		return fmt.Errorf("--mode %s is not supported: resources are read only from --resources-path", s.mode)
 	case s.allowedOrigins != "":
 		return errors.New("--allowed-origins is not supported: web pages cannot call this sidecar")
-	case s.Broker != "" && (new(Port).Set(port) != nil || strings.Contains(s.Broker, "/")):
-		return fmt.Errorf("--broker %q is not HOST:PORT, such as 127.0.0.1:%d", s.Broker, DefaultAdminPort)
+	case s.Broker != "" && slices.ContainsFunc(strings.Split(s.Broker, ","), notHostAndPort):
+		return fmt.Errorf("--broker %q is not HOST:PORT, such as 127.0.0.1:%d, or a list of them", s.Broker, DefaultAdminPort)
 	case s.App.Port.Number != 0 && s.App.Host == defaultApp().Host && (s.App.Port.Number == s.HTTPPort.Number || s.App.Port.Number == s.GRPCPort.Number):
 		return fmt.Errorf("--app-port %d is also the sidecar's own port", s.App.Port.Number)
 	}
@@ -191,4 +190,9 @@ func (s *Sidecar) ResolveHosts() (api []netip.Addr, public netip.Addr, err error
 		return nil, public, fmt.Errorf("the public port would listen on %s, where anyone who can reach it can read the metadata: allow that with --insecure", public)
 	}
 	return api, public, nil
+}
+
+func notHostAndPort(address string) bool {
+	_, port, _ := net.SplitHostPort(address)
+	return new(Port).Set(port) != nil || strings.Contains(address, "/")
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/tribus/internal/checkback"
 	"example.com/tribus/internal/cluster"
 	"example.com/tribus/internal/cluster/peer"
 	"example.com/tribus/internal/config"
@@ -46,6 +47,8 @@ func clusterOptions(c config.Cluster, logger *slog.Logger) (*cluster.Options, er
 func (s *Server) serveNodes() {
 	if s.network != nil {
 		s.serveIn(&s.watched, EndpointCluster, s.network.Serve)
+		stop := checkback.Relay(s.broker)
+		s.late = append(s.late, part{EndpointCluster, func(context.Context) error { stop(); return nil }})
 	}
 }
 

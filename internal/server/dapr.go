@@ -35,7 +35,12 @@ func (s *Server) openToSidecars() map[string]http.Handler {
 	logger := s.doorLogger(config.Admin)
 	binder := embedded.New(s.broker, logger)
 	sidecars := remote.NewServer(binder, logger)
+	stopWatching := func() {}
+	if node := s.broker.Cluster(); node != nil {
+		sidecars.Cluster, stopWatching = watchAdminPorts(node, s.endpoints.address(EndpointAdmin))
+	}
 	s.early = append(s.early, part{"sidecars", func(ctx context.Context) error {
+		stopWatching()
 		return cmp.Or(sidecars.Shutdown(ctx), binder.Close(ctx))
 	}})
 	return map[string]http.Handler{remote.Path: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
