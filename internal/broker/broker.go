@@ -140,7 +140,7 @@ func recoverStores(o Options) (*Broker, error) {
 	for number := range b.shards {
 		b.shards[number] = newShard(b, shardNumber(number))
 	}
-	segments := segment.Options{FS: o.FS, Dir: b.topicsDir(), SegmentBytes: o.SegmentBytes, Logger: o.Logger}
+	segments := segment.Options{FS: o.FS, Dir: b.topicsDir(), SegmentBytes: o.SegmentBytes, Logger: o.Logger, Unwritable: b.checkpoints.request}
 	if o.Cluster != nil {
 		b.replication = newReplication(b)
 		segments.Damaged = b.replication.damaged

@@ -160,8 +160,8 @@ func (c *checkpointer) takeInTurn() (err error) {
 		}
 	}
 	cp.rows.Set(shardKey(metaShard, rowJournal), varint.Append(nil, cp.file))
-	syncFailed := func(err error) bool { return errors.Is(err, segment.ErrSyncFailed) }
-	if err := b.persist("sync segments", cp.segments.Sync, syncFailed); err != nil {
+	final := func(err error) bool { return errors.Is(err, segment.ErrSyncFailed) || isDamage(err) }
+	if err := b.persist("sync segments", cp.segments.Sync, final); err != nil {
 		return err
 	}
 	cp.segments.WriteRows(cp.rows)

@@ -265,3 +265,19 @@ func TestReplayGoesOnOnlyPastDamageThatApplyHadMet(t *testing.T) {
 		})
 	}
 }
+
+func TestSegmentThatCannotBeAddedToStopsTheBroker(t *testing.T) {
+	d := simdisk.New()
+	b := open(t, d)
+	must(publish(got(b.EnsureTopic("orders", 1))).Err)
+	must(b.Close())
+	d.FlipBit("/data/topics/2/0.seg", 0)
+
+	b = got(Open(tinyOptions(d)))
+	must(publish(b.Topic("orders")).Err)
+	b.checkpoints.request()
+	<-b.Failed()
+	if err := b.Close(); !isCorruption(err) || !strings.Contains(err.Error(), "0.seg") {
+		t.Errorf("got %v, want the damaged file", err)
+	}
+}

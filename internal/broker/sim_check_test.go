@@ -196,7 +196,7 @@ func (p *process) dump(s *shard) (index uint64, state string, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			// Damage can lie unnoticed until now. The node then stops, or an operator empties its disk.
-			if err, _ = r.(error); !isCorruption(err) || !p.node.sim.isDamaged(p.node) {
+			if err, _ = r.(error); !isDamage(err) || !p.node.sim.isDamaged(p.node) {
 				panic(r)
 			}
 			if p.broker.Err() == nil {

@@ -248,11 +248,14 @@ func (n *simNode) stop() {
 	if err := p.closeBroker(); err != nil && failure == nil && !p.dead.Load() {
 		failure = err
 	}
-	expected := isCorruption(failure) && n.sim.isDamaged(n) || errors.Is(failure, cluster.ErrNotAMember) && n.leaving.Load()
+	expected := isDamage(failure) && n.sim.isDamaged(n) || errors.Is(failure, cluster.ErrNotAMember) && n.leaving.Load()
 	if failure != nil && !expected && !p.dead.Load() {
 		n.sim.failf("node %s failed: %w", n.name, failure)
 	}
 	p.end(false, (*simdisk.Disk).Kill)
+	if isDamage(failure) && !isCorruption(failure) {
+		n.wipe() // A flipped version reads as a newer format, which a node leaves to its operator.
+	}
 }
 
 func (n *simNode) losePower(random *rand.Rand) {

@@ -92,6 +92,7 @@ func (s *simulation) await(what string, condition func() error) bool {
 func simulate(t *testing.T, seed uint64, f flaw) (seen map[string]bool, err error) {
 	synctest.Test(t, func(*testing.T) {
 		s := &simulation{seed: seed, flaw: f, network: simnet.New(), began: time.Now(), seen: map[string]bool{}}
+		defer time.AfterFunc(10*healingTime, func() { panic("the simulation is stuck") }).Stop()
 		s.run()
 		for _, n := range s.members() {
 			n.stop()

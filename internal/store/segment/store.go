@@ -32,6 +32,8 @@ type Options struct {
 	Logger       *slog.Logger
 	// Damaged, unless nil, is told of damage that a reader meets. It must not use the store.
 	Damaged func(error)
+	// Unwritable, unless nil, is told when a write has failed, so that a checkpoint can find out whether for good.
+	Unwritable func()
 }
 
 // Store is the logs of one data directory, and the goroutines, descriptors and memory they share.
@@ -39,6 +41,7 @@ type Store struct {
 	segmentBytes int64
 	logger       *slog.Logger
 	damaged      func(error)
+	unwritable   func()
 	files        *files
 	cache        *cache
 	janitor      *janitor
@@ -64,6 +67,7 @@ func NewStore(o Options) *Store {
 		segmentBytes: o.SegmentBytes,
 		logger:       o.Logger,
 		damaged:      o.Damaged,
+		unwritable:   o.Unwritable,
 		files:        newFiles(o.FS, o.Dir),
 		cache:        newCache(cacheBytes),
 		buffering:    map[*Log]struct{}{},
@@ -168,6 +172,9 @@ func (s *Store) writeBehind() {
 		}
 		if retry == nil {
 			s.logger.Error("cannot write a segment; trying until it works", "error", err)
+			if s.unwritable != nil {
+				s.unwritable()
+			}
 		}
 		retry = time.After(writeRetryDelay)
 		select {
