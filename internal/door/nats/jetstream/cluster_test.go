@@ -12,6 +12,8 @@ import (
 	"time"
 
 	js "github.com/nats-io/nats.go/jetstream"
+
+	"example.com/tribus/internal/router"
 )
 
 const leadershipChange = "409 Leadership Change"
@@ -28,6 +30,7 @@ func TestClusterServesThroughAnyNode(t *testing.T) {
 		scenario{"step-down", testStepDown},
 		scenario{"a source copies once", testSourceAcrossLeaders},
 		scenario{"backup and restore", testRestoreInCluster},
+		scenario{"a relayed pull for an unknown consumer is reported back", testUnknownRelayedPull},
 	)
 }
 
@@ -252,6 +255,22 @@ func testRestoreInCluster(t testing.TB, c cluster) {
 	c[2].request(r.DeliverSubject, nil, &r)
 	equal(t, r.Error, nil)
 	equal(t, c[0].next(c[0].pull("saved.c", "1")), "kept")
+}
+
+// testUnknownRelayedPull stands in for one node's door, and so comes last.
+func testUnknownRelayedPull(t testing.TB, c cluster) {
+	c[1].stop()
+	reports := make(chan string, 1)
+	defer c[1].router.Serve("jetstream.pull-end", func(_ *router.Publisher, m *router.Message) bool {
+		if string(m.Subject) == "s.unknown.7" {
+			reports <- string(m.Body)
+		}
+		return true
+	})()
+	out := c[1].router.NewPublisher()
+	out.Forward(c[0].name, "jetstream.pull", &router.Message{Subject: []byte("s.unknown.7"), Reply: []byte("inbox"), Body: []byte("{}")})
+	out.Flush()
+	equal(t, receive(t, "a report", reports), leadershipChange)
 }
 
 func TestClusterOutlivesALeaderAndRefusesWithoutAMajority(t *testing.T) {

@@ -78,12 +78,22 @@ func (s *Service) handleRelayedPull(from *router.Publisher, m *router.Message) b
 	c := se.find(&s.registry, key)
 	if c == nil || json.Unmarshal(m.Body, p) != nil {
 		// One of the two nodes is behind. The client asks again.
-		p.turnAway(from, string(key), statusLeadershipChange)
+		s.refuseArrival(from, p, string(key), statusLeadershipChange)
 		return true
 	}
 	p.setDeadline()
 	se.pulls = append(se.pulls, addressedPull{c, p})
 	return true
+}
+
+// refuseArrival turns a pull away on the goroutine that brought it. The publisher of one that was relayed
+// may forward nothing, so the report goes through another.
+func (s *Service) refuseArrival(out *router.Publisher, p *pull, key string, why status) {
+	if p.origin != "" {
+		out = s.router.NewPublisher()
+		defer out.Flush()
+	}
+	p.turnAway(out, key, why)
 }
 
 // reportEnd tells the node that relayed a pull, if one did, that it waits no more, and what to tell its

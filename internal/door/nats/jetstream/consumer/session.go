@@ -69,7 +69,7 @@ func endRead(from *router.Publisher, se *session) {
 	se.reportAnswers()
 	for _, p := range se.pulls {
 		if refusal := p.to.arrivals.add(p.pull); refusal != "" {
-			p.turnAway(from, p.to.key, refusal)
+			p.to.service.refuseArrival(from, p.pull, p.to.key, refusal)
 		}
 		p.to.kick()
 	}

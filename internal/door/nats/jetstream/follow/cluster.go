@@ -38,7 +38,7 @@ func (f *Follower) answerLetGo(c copied) (struct{}, error) {
 	}
 	keeper := origin.Group(c.Keeper)
 	if keeper == nil {
-		return struct{}{}, broker.ErrGroupNotFound
+		return struct{}{}, nil // The link is being removed, or finds out when it next attaches.
 	}
 	return struct{}{}, f.letGo(keeper, c.Next)
 }
