@@ -19,6 +19,9 @@ import (
 )
 
 func TestRocketMQClientSeesTagsOrderDelayAndTransactions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the client takes seconds to start")
+	}
 	rlog.SetLogLevel("fatal")
 	broker := tribus.StartTest(t)
 	orders := stream.NewProducer[string]("orders", stream.Tagged, stream.Ordered, stream.Delayed).

@@ -45,7 +45,7 @@ func (t Table[T]) Insert(key string, row T) (T, error) {
 	if err != nil {
 		return row, err
 	}
-	defer os.Remove(draft.Name())
+	defer func() { _ = os.Remove(draft.Name()) }() // One that is left behind is no row.
 	if err := errors.Join(json.NewEncoder(draft).Encode(row), draft.Close()); err != nil {
 		return row, err
 	}
