@@ -20,6 +20,7 @@ lint:
 	set -e; for module in $(MODULES); do \
 		(cd $$module && go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...); \
 	done
+	cd bench/stream && go vet ./... && $(GOLANGCI_LINT) run ./...
 
 # Go fuzzes one target at a time, so each gets FUZZTIME in turn.
 fuzz:
