@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"example.com/tribus/internal/cluster/peer"
 )
 
 // A pass is what a node shows at the start of each connection, as JSON.
@@ -14,8 +16,6 @@ type pass struct {
 	Address string
 	Boots   bootHistory
 }
-
-var errNotJoined = errors.New("one of the two nodes has not joined a cluster yet")
 
 // gate lets only the members of one cluster talk to each other, each from one process.
 type gate struct{ node *Node }
@@ -37,7 +37,7 @@ func (g gate) Admit(name, service string, shown []byte) error {
 	}
 	n := g.node
 	if p.ID == 0 || n.id.Load() == 0 {
-		return errNotJoined
+		return peer.ErrNotReady
 	}
 	r := n.roster.Load()
 	m, running := r.byID(p.ID), n.links.contactWith(p.ID)
@@ -52,9 +52,8 @@ func (g gate) Admit(name, service string, shown []byte) error {
 		return fmt.Errorf("the data directory of node %q is a copy, and the original has run since", name)
 	case running.live() && running.boot != p.Boots.last().Nonce:
 		return fmt.Errorf("node %q is running already: this one's data directory is a copy", name)
-	case m == nil:
-		n.links.welcome(member{Name: name, Address: p.Address, ID: p.ID})
 	}
+	n.links.welcome(member{Name: name, Address: p.Address, ID: p.ID})
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,7 +26,6 @@ const testShards = 2
 type testCluster struct {
 	t       *testing.T
 	network *simnet.Network
-	peers   map[string]string
 	nodes   []*testNode
 	// bytesPerTick, unless zero, is the speed of each connection.
 	bytesPerTick atomic.Int64
@@ -36,6 +36,7 @@ type testNode struct {
 	*Node
 	cluster *testCluster
 	name    string
+	peers   map[string]string
 	disk    *simdisk.Disk
 	stop    func()
 	// installTime is how long a snapshot takes once it has arrived.
@@ -68,10 +69,11 @@ func must(t *testing.T, err error) {
 }
 
 func startCluster(t *testing.T, names ...string) *testCluster {
-	c := &testCluster{t: t, network: simnet.New(), peers: map[string]string{}}
+	c := &testCluster{t: t, network: simnet.New()}
+	peers := map[string]string{}
 	for _, name := range names {
-		c.peers[name] = name + ":6222"
-		c.nodes = append(c.nodes, &testNode{cluster: c, name: name, disk: simdisk.New()})
+		peers[name] = name + ":6222"
+		c.nodes = append(c.nodes, &testNode{cluster: c, name: name, peers: peers, disk: simdisk.New()})
 	}
 	for _, n := range c.nodes {
 		n.start()
@@ -106,7 +108,7 @@ func await(t *testing.T, what string, condition func() bool) {
 
 func (n *testNode) start() {
 	c, logger := n.cluster, slog.New(slog.DiscardHandler)
-	host := c.network.Start(n.name)
+	host := c.network.Start(strings.TrimSuffix(n.peers[n.name], ":6222"))
 	network := peer.New(peer.Options{Name: n.name, Logger: logger, Dial: func(ctx context.Context, address string) (net.Conn, error) {
 		conn, err := host.Dial(ctx, address)
 		return slowConn{conn, n}, err
@@ -116,7 +118,7 @@ func (n *testNode) start() {
 		n.positions[shard] = Position{Shard: Shard(shard), Term: foundingTerm}
 	}
 	must(c.t, n.disk.MkdirAll("/data"))
-	recovery, err := Recover(n.disk, "/data", &Options{Name: n.name, Peers: c.peers, Network: network, LogBytes: 1 << 10})
+	recovery, err := Recover(n.disk, "/data", &Options{Name: n.name, Peers: n.peers, Network: network, LogBytes: 1 << 10})
 	must(c.t, err)
 	j, err := journal.Open(n.disk, "/data/journal", 0, journal.Options{FileBytes: 64 << 10}, recovery.Replay)
 	must(c.t, err)
@@ -128,6 +130,7 @@ func (n *testNode) start() {
 	n.stop = sync.OnceFunc(func() {
 		n.Stop()
 		network.Close()
+		host.Die(false)
 		_ = j.Close()
 	})
 }

@@ -205,7 +205,11 @@ func (n *Node) admit(r *roster, a applicant) error {
 	case old.ID == n.id.Load() || n.links.contactWith(old.ID).live():
 		return fmt.Errorf("node %q is running already", a.Name)
 	}
-	joined := member{Name: a.Name, Address: a.Address, ID: r.NextID, Disk: a.Disk, Draining: old.Draining}
+	joined := member{Name: a.Name, Address: old.Address, Former: old.Former, ID: r.NextID, Disk: a.Disk, Draining: old.Draining}
+	if old.ID == 0 {
+		joined.Address = a.Address // The operator's may be a translated one, and is not stale.
+	}
+	joined.moveTo(a.Address)
 	r.NextID++
 	if old.ID == 0 {
 		*old = joined

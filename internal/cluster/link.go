@@ -98,7 +98,7 @@ func (l *link) dialed(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.connected, l.queued = err == nil, nil
-	if refused := (*peer.RefusedError)(nil); !errors.As(err, &refused) || refused.Reason == errNotJoined.Error() {
+	if refused := (*peer.RefusedError)(nil); !errors.As(err, &refused) {
 		err = nil
 	} else if l.refusal == nil {
 		l.refusedAt = time.Now()

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/binary"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +20,8 @@ type links struct {
 	mu     sync.Mutex
 	byName map[string]*link
 	names  map[memberID]string
-	// guests have been in touch, and are newer than this node's roster. One may be its leader.
+	// guests are the members that have been in touch, as they described themselves. One may be newer than
+	// this node's roster, or have moved, and yet be its leader.
 	guests map[memberID]member
 }
 
@@ -40,7 +42,7 @@ func (n *Node) adoptRoster(next *roster) {
 
 func (ls *links) welcome(guest member) {
 	ls.mu.Lock()
-	_, known := ls.guests[guest.ID]
+	known := ls.guests[guest.ID].Address == guest.Address
 	if ls.guests == nil {
 		ls.guests = map[memberID]member{}
 	}
@@ -51,8 +53,7 @@ func (ls *links) welcome(guest member) {
 	}
 }
 
-// refresh makes the links and the network's addresses follow the roster. An address among the node's
-// own options comes first, since nodes may know each other by different ones.
+// refresh makes the links and the network's addresses follow the roster.
 func (ls *links) refresh() {
 	ls.refreshing.Lock()
 	defer ls.refreshing.Unlock()
@@ -68,17 +69,23 @@ func (ls *links) refresh() {
 			return
 		}
 		names[m.ID] = m.Name
-		if addresses[m.Name] = n.options.Peers[m.Name]; addresses[m.Name] == "" {
+		// Nodes may know each other by different addresses, so this one's own comes first unless it is stale.
+		if addresses[m.Name] = n.options.Peers[m.Name]; addresses[m.Name] == "" || slices.Contains(m.Former, addresses[m.Name]) {
 			addresses[m.Name] = m.Address
 		}
 	}
+	ls.mu.Lock()
+	maps.DeleteFunc(ls.guests, func(id memberID, _ member) bool { return r.dismissed(id) })
 	for _, m := range r.Members {
+		if guest, met := ls.guests[m.ID]; met {
+			m.moveTo(guest.Address)
+		}
 		note(m)
 	}
-	ls.mu.Lock()
-	maps.DeleteFunc(ls.guests, func(id memberID, _ member) bool { return id < r.NextID })
-	for _, m := range ls.guests {
-		note(m)
+	for id, m := range ls.guests {
+		if id >= r.NextID {
+			note(m)
+		}
 	}
 	delete(addresses, n.Name())
 	old := ls.byName

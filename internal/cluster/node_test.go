@@ -2,9 +2,12 @@ package cluster
 
 import (
 	"errors"
+	"maps"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"example.com/tribus/internal/store/disk/simdisk"
 )
 
 func TestSoleVoterReadsWhatItAcknowledgedBeforeACrash(t *testing.T) {
@@ -130,6 +133,27 @@ func TestRemoveLeavesANodeThatMayLead(t *testing.T) {
 		c.ledBy(c.nodes[0])
 		if err := c.nodes[1].Remove(t.Context(), "a"); !errors.Is(err, ErrRefused) {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestOthersFollowANodeToItsNewAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := startCluster(t, "a", "b", "c")
+		other, mover := c.nodes[0], c.nodes[2]
+		for _, address := range []string{"second:6222", "third:6222", "c:6222", "empty:6222"} {
+			mover.stop()
+			mover.peers = maps.Clone(mover.peers)
+			if mover.peers["c"] = address; address == "empty:6222" {
+				mover.disk = simdisk.New()
+			}
+			mover.start()
+			await(t, "the node at "+address, func() bool { return mover.Ready() == nil })
+			if address == "third:6222" {
+				other.stop()
+				other.start()
+			}
+			await(t, "a link to "+address, func() bool { return other.links.reaches(mover.id.Load()) })
 		}
 	})
 }

@@ -23,13 +23,23 @@ func (n *Node) runRegistrar() {
 			n.fail(fmt.Errorf("%w: it has been removed", ErrNotAMember))
 		}
 		// Whatever fails here is tried again.
-		if !n.caughtUp.Load() {
-			n.caughtUp.Store(n.announce() == nil && n.refresh(n.ctx, n.replicas) == nil)
+		if !n.caughtUp.Load() && n.announce() == nil && n.refresh(n.ctx, n.replicas) == nil {
+			n.caughtUp.Store(true)
+			n.reportStrangers()
 		}
 		if n.caughtUp.Load() {
 			_ = n.dismissLeavers()
 		}
 		pause = resendAfter
+	}
+}
+
+// reportStrangers is the only sign that a node has the data of another cluster, if that had no other node.
+func (n *Node) reportStrangers() {
+	for name := range n.options.Peers {
+		if n.roster.Load().staying(name) == nil {
+			n.logger.Warn("a peer is not in the cluster that this node's data belongs to, and is ignored", "peer", name, "cluster", n.ClusterID())
+		}
 	}
 }
 
@@ -40,7 +50,8 @@ func (n *Node) announce() error {
 		if m == nil || m.Boot == n.boot {
 			return errNoChange
 		}
-		m.Boot, m.Address = n.boot, n.options.Peers[n.Name()]
+		m.Boot = n.boot
+		m.moveTo(n.options.Peers[n.Name()])
 		return nil
 	})
 }

@@ -13,6 +13,8 @@ type memberID = uint64
 // A member is one disk's part in the cluster.
 type member struct {
 	Name, Address string
+	// Former are the last few addresses that its name has left.
+	Former []string `json:",omitempty"`
 	// ID is zero for a node that has been added, and has yet to join.
 	ID   memberID `json:",omitempty"`
 	Disk string   `json:",omitempty"`
@@ -21,6 +23,14 @@ type member struct {
 	// Draining members lead nothing. Leaving ones are being taken out of the shards, and then go.
 	Draining bool `json:",omitempty"`
 	Leaving  bool `json:",omitempty"`
+}
+
+func (m *member) moveTo(address string) {
+	const remembered = 8
+	if address != m.Address {
+		m.Former = slices.Concat(m.Former[max(len(m.Former)+1-remembered, 0):], []string{m.Address})
+		m.Address = address
+	}
 }
 
 // A roster says who should be in the cluster. Each shard's leader brings its group into line with it.
