@@ -8,9 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/apache/rocketmq-client-go/v2/primitive"
-	"github.com/apache/rocketmq-client-go/v2/producer"
-
 	"example.com/tribus/internal/broker"
 	"example.com/tribus/internal/door/rocketmq/model"
 	"example.com/tribus/internal/door/rocketmq/remoting"
@@ -35,7 +32,6 @@ func TestClientsOfDifferentNodes(t *testing.T) {
 		{"replies", repliesCrossNodes},
 		{"resets", resetsReachAnyNodeOnce},
 		{"tools", toolsCountNothingTwice},
-		{"the Go client", goClientUsesEveryNode},
 	} {
 		t.Run(step.name, func(t *testing.T) {
 			var hs []*harness
@@ -265,25 +261,6 @@ func toolsCountNothingTwice(t *testing.T, a, b, c *harness) {
 	tool.Write(tool.Request(remoting.GetConsumerRunningInfo, fields{"consumerGroup": "G", "clientId": "member"}, ""))
 	members[1].Write(remoting.AppendResponse(nil, members[1].awaitRequest(remoting.GetConsumerRunningInfo).Header, remoting.Success, "", []byte("running")))
 	expectEqual(t, "a consumer's answer", tool.Receive().Body, "running")
-}
-
-func goClientUsesEveryNode(t *testing.T, a, b, c *harness) {
-	p := b.producer(producer.WithQueueSelector(producer.NewHashQueueSelector()))
-	names := map[string]bool{}
-	var bodies []string
-	for i := range 24 {
-		key := fmt.Sprint("key", i)
-		m := plainMessage(key).WithShardingKey(key)
-		sent, err := p.SendSync(t.Context(), m)
-		must(t, err)
-		alone := producer.NewHashQueueSelector().Select(m, []*primitive.MessageQueue{{QueueId: 0}, {QueueId: 1}, {QueueId: 2}, {QueueId: 3}}, "")
-		expectEqual(t, "the queue that a single node would give", sent.MessageQueue.QueueId, alone.QueueId)
-		names[sent.MessageQueue.BrokerName], bodies = true, append(bodies, key)
-	}
-	expectEqual(t, "names used", len(names), 3)
-	consumer, err := c.pushConsumer("*")
-	must(t, err)
-	consumer.expect(bodies...)
 }
 
 func TestNodesAreLost(t *testing.T) {

@@ -311,3 +311,24 @@ func TestStrategiesAgreeWithTheGoClient(t *testing.T) {
 		}
 	}
 }
+
+func TestGoClientUsesEveryNode(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t)
+	p := nodes[1].producer(producer.WithQueueSelector(producer.NewHashQueueSelector()))
+	names := map[string]bool{}
+	var bodies []string
+	for i := range 24 {
+		key := fmt.Sprint("key", i)
+		m := plainMessage(key).WithShardingKey(key)
+		sent, err := p.SendSync(t.Context(), m)
+		must(t, err)
+		alone := producer.NewHashQueueSelector().Select(m, []*primitive.MessageQueue{{QueueId: 0}, {QueueId: 1}, {QueueId: 2}, {QueueId: 3}}, "")
+		expectEqual(t, "the queue that a single node would give", sent.MessageQueue.QueueId, alone.QueueId)
+		names[sent.MessageQueue.BrokerName], bodies = true, append(bodies, key)
+	}
+	expectEqual(t, "names used", len(names), 3)
+	c, err := nodes[2].pushConsumer("*")
+	must(t, err)
+	c.expect(bodies...)
+}
