@@ -82,7 +82,7 @@ func (w *wire) dial(_ context.Context, address string) (net.Conn, error) {
 	relay := func(to, from net.Conn) {
 		_, _ = io.Copy(to, io.TeeReader(from, &w.traffic))
 		to.Close()
-		from.Close()
+		_, _ = io.Copy(io.Discard, from) // What is on its way in the other direction still arrives.
 	}
 	go relay(nearRelay, farRelay)
 	go relay(farRelay, nearRelay)

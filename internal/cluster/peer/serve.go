@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"slices"
 	"time"
@@ -83,14 +84,17 @@ func (n *Network) serveConn(c *conn) {
 	defer func() { _ = c.Close() }()
 	timeout := time.AfterFunc(handshakeTimeout, func() { _ = c.Close() })
 	hello, err := n.answer(c)
+	if err != nil {
+		host, _, _ := net.SplitHostPort(c.raw.RemoteAddr().String())
+		n.complaints.log("a connection from another node failed", hello.From, host, n.security.explain(err))
+		// Closing on unread bytes resets the connection, and the dialer would never learn why.
+		_, _ = io.CopyN(io.Discard, c.raw, 2*maxGreetingBytes)
+	}
 	inTime := timeout.Stop()
 	n.mu.Lock()
 	n.strangers = slices.DeleteFunc(n.strangers, func(other *conn) bool { return other == c })
 	n.mu.Unlock()
-	if err != nil {
-		host, _, _ := net.SplitHostPort(c.raw.RemoteAddr().String())
-		n.complaints.log("a connection from another node failed", hello.From, host, n.security.explain(err))
-	} else if inTime {
+	if err == nil && inTime {
 		n.handler(hello.Service)(hello.From, c)
 	}
 }
