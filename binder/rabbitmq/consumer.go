@@ -54,6 +54,8 @@ type subscription struct {
 	channel    *amqp.Channel
 	deliveries <-chan amqp.Delivery
 	closing    <-chan *amqp.Error
+	// kept is set if the queue would go with its last consumer, though nobody here asked for that.
+	kept bool
 
 	taking, handling context.Context
 	holds            sync.WaitGroup
@@ -65,12 +67,17 @@ func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
 		return nil, err
 	}
 	s := &subscription{consumer: c, conn: conn}
-	return s, conn.ask(func() (err error) {
+	return s, conn.ask(func() error {
+		autoDelete, err := c.binder.settings.declareQueue(conn, c.queue)
+		if err != nil {
+			return err
+		}
+		s.kept = autoDelete && !c.queue.autoDelete
 		if s.channel, err = conn.Channel(); err != nil {
 			return err
 		}
 		s.closing = s.channel.NotifyClose(make(chan *amqp.Error, 1))
-		if err = cmp.Or(c.binder.settings.declareQueue(s.channel, c.queue), s.channel.Qos(c.prefetch, 0, false)); err == nil {
+		if err = s.channel.Qos(c.prefetch, 0, false); err == nil {
 			s.deliveries, err = s.channel.Consume(c.queue.name, consumerTag, false, false, false, false, nil)
 		}
 		if err != nil {
@@ -124,12 +131,11 @@ func (s *subscription) serve(taking, handling context.Context) error {
 		stopTaking()
 		abandon()
 	})
-	kept := s.queue.autoDelete && !s.binder.settings.deleteAtOnce
-	if kept {
+	if s.kept {
 		s.binder.keepers.relieve(s.queue.name)
 	}
 	cancelling.Go(func() {
-		if <-s.taking.Done(); kept {
+		if <-s.taking.Done(); s.kept {
 			s.binder.keepers.replace(s.conn, s.queue.name)
 		}
 		_ = s.conn.ask(func() error { return s.channel.Cancel(consumerTag, false) }) // If it fails, the channel is closed.

@@ -131,7 +131,7 @@ func (l *lane) untrack(f *flight) (returned bool) {
 }
 
 // ensure calls declare unless it has done so for t of late.
-func (l *lane) ensure(t target, declare func(*amqp.Channel) error) error {
+func (l *lane) ensure(t target, declare func() error) error {
 	if err := l.conn.checkUnblocked(); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (l *lane) ensure(t target, declare func(*amqp.Channel) error) error {
 	if time.Since(l.declared[t]) < declarationLife {
 		return nil
 	}
-	if err := l.conn.ask(func() error { return declare(l.Channel) }); err != nil {
+	if err := l.conn.ask(declare); err != nil {
 		return err
 	}
 	if len(l.declared) >= maxDeclared {

@@ -1,10 +1,12 @@
 package rabbitmq
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"strings"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
@@ -35,17 +37,19 @@ func checkName(kind, name string, limit int) error {
 // A queue is a group as Dapr declares it. The broker refuses whoever declares it
 // again with any difference, so nothing may be added.
 type queue struct {
-	name, exchange      string
+	name                string
+	exchange            *exchange
 	routingKeys         []string
 	durable, autoDelete bool
 	arguments           amqp.Table
+	deadLetters         *queue // or nil
 }
 
 // parseQueue reads a subscription's metadata.
 func (s *settings) parseQueue(config binder.ConsumerConfig) (*queue, error) {
 	r := metadata.NewReader(config.Metadata)
 	q := &queue{
-		name: r.Text("queueName"), exchange: config.Destination,
+		name: r.Text("queueName"), exchange: s.newExchange(config.Destination, s.exchangeKind, s.durable),
 		routingKeys: strings.Split(r.Text("routingKey"), ","), arguments: maps.Clone(s.limits),
 	}
 	if q.durable, q.autoDelete = s.durable, s.autoDelete; strings.HasSuffix(config.Destination, binder.ParkedInfix+config.Group) {
@@ -64,18 +68,23 @@ func (s *settings) parseQueue(config binder.ConsumerConfig) (*queue, error) {
 		q.arguments[amqp.SingleActiveConsumerArg] = true
 	}
 	if s.deadLetters {
-		q.arguments[deadLetterExchangeArg] = "dlx-" + q.name
+		q.deadLetters = &queue{
+			name: "dlq-" + q.name, exchange: s.newExchange("dlx-"+q.name, amqp.ExchangeFanout, true), routingKeys: []string{""},
+			durable: true, autoDelete: s.autoDelete, arguments: maps.Clone(s.limits),
+		}
+		q.deadLetters.arguments["x-queue-mode"] = "lazy"
+		q.arguments[deadLetterExchangeArg] = q.deadLetters.exchange.name
 	}
 
 	if kind == amqp.QueueTypeQuorum && (q.autoDelete || !q.durable) {
-		r.Failf("queueType quorum needs a component with durable true and deletedWhenUnused false")
+		r.Failf("queueType quorum cannot go with durable false or deletedWhenUnused true")
 	}
 	for _, key := range q.routingKeys {
 		if len(key) > maxShortString {
 			r.Failf("a routingKey is longer than %d bytes", maxShortString)
 		}
 	}
-	for _, err := range []error{checkName("exchange", q.exchange, maxShortString), checkName("queue", q.name, maxQueueName)} {
+	for _, err := range []error{checkName("exchange", q.exchange.name, maxShortString), checkName("queue", q.name, maxQueueName)} {
 		if err != nil {
 			return nil, err
 		}
@@ -83,39 +92,69 @@ func (s *settings) parseQueue(config binder.ConsumerConfig) (*queue, error) {
 	return q, r.Err()
 }
 
-func (s *settings) declareExchange(ch *amqp.Channel, name string) error {
-	if err := ch.ExchangeDeclare(name, s.exchangeKind, s.durable, s.autoDelete, false, false, nil); err != nil {
-		return fmt.Errorf("cannot declare the exchange %q: %w", name, err)
+// declare returns the autoDelete with which the broker took a declaration. Each try
+// has a channel of its own, as the broker refuses one by closing that.
+func (s *settings) declare(conn *connection, autoDelete bool, declaration func(ch *amqp.Channel, autoDelete bool) error) (bool, error) {
+	try := func() error {
+		ch, err := conn.Channel()
+		if err != nil {
+			return err
+		}
+		defer ch.Close()
+		return declaration(ch, autoDelete)
 	}
+	err := try()
+	if refusal, ok := errors.AsType[*amqp.Error](err); ok && s.adapts && strings.Contains(refusal.Reason, "inequivalent arg 'auto_delete'") {
+		autoDelete = !autoDelete
+		err = try()
+	}
+	return autoDelete, err
+}
+
+// An exchange is made again as it was last found, so that a Dapr that shares it can go
+// on. That costs no message, since the broker keeps one to which a queue is bound.
+type exchange struct {
+	name, kind string
+	durable    bool
+	autoDelete atomic.Bool
+}
+
+func (s *settings) newExchange(name, kind string, durable bool) *exchange {
+	e := &exchange{name: name, kind: kind, durable: durable}
+	e.autoDelete.Store(s.autoDelete)
+	return e
+}
+
+func (s *settings) declareExchange(conn *connection, e *exchange) error {
+	autoDelete, err := s.declare(conn, e.autoDelete.Load(), func(ch *amqp.Channel, autoDelete bool) error {
+		return ch.ExchangeDeclare(e.name, e.kind, e.durable, autoDelete, false, false, nil)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot declare the exchange %q: %w", e.name, err)
+	}
+	e.autoDelete.Store(autoDelete)
 	return nil
 }
 
-func (s *settings) declareQueue(ch *amqp.Channel, q *queue) error {
-	if err := s.declareExchange(ch, q.exchange); err != nil {
-		return err
+// declareQueue reports whether the broker deletes the queue with its last consumer.
+func (s *settings) declareQueue(conn *connection, q *queue) (autoDelete bool, err error) {
+	if err := s.declareExchange(conn, q.exchange); err != nil {
+		return false, err
 	}
-	if exchange, ok := q.arguments[deadLetterExchangeArg].(string); ok {
-		if err := ch.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, s.autoDelete, false, false, nil); err != nil {
-			return fmt.Errorf("cannot declare the dead-letter exchange %q: %w", exchange, err)
-		}
-		letters := &queue{
-			name: "dlq-" + q.name, exchange: exchange, routingKeys: []string{""},
-			durable: true, autoDelete: s.autoDelete, arguments: maps.Clone(s.limits),
-		}
-		letters.arguments["x-queue-mode"] = "lazy"
-		if err := letters.declare(ch); err != nil {
-			return err
+	if q.deadLetters != nil {
+		if _, err := s.declareQueue(conn, q.deadLetters); err != nil {
+			return false, err
 		}
 	}
-	return q.declare(ch)
+	return s.declare(conn, q.autoDelete, q.declare)
 }
 
-func (q *queue) declare(ch *amqp.Channel) error {
-	if _, err := ch.QueueDeclare(q.name, q.durable, q.autoDelete, false, false, q.arguments); err != nil {
+func (q *queue) declare(ch *amqp.Channel, autoDelete bool) error {
+	if _, err := ch.QueueDeclare(q.name, q.durable, autoDelete, false, false, q.arguments); err != nil {
 		return fmt.Errorf("cannot declare the queue %q: %w", q.name, err)
 	}
 	for _, key := range q.routingKeys {
-		if err := ch.QueueBind(q.name, key, q.exchange, false, nil); err != nil {
+		if err := ch.QueueBind(q.name, key, q.exchange.name, false, nil); err != nil {
 			return fmt.Errorf("cannot bind the queue %q: %w", q.name, err)
 		}
 	}

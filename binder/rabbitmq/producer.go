@@ -14,7 +14,7 @@ import (
 
 type producer struct {
 	binder   *Binder
-	exchange string
+	exchange *exchange
 	lane     *redial.Slot[*lane]
 }
 
@@ -27,7 +27,7 @@ func (p *producer) prepare(ctx context.Context) (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, l.ensure(target{exchange: p.exchange}, func(ch *amqp.Channel) error { return p.binder.settings.declareExchange(ch, p.exchange) })
+	return l, l.ensure(target{exchange: p.exchange.name}, func() error { return p.binder.settings.declareExchange(l.conn, p.exchange) })
 }
 
 // Publish returns once the broker has confirmed the message. One that no queue is
@@ -80,7 +80,7 @@ func (p *producer) publish(ctx context.Context, messages []binder.Message) runni
 		if err = cmp.Or(ctx.Err(), m.Check(capabilities), err); err != nil {
 			return nil, err
 		}
-		return l.send(p.exchange, key, &publishing, m.Moved)
+		return l.send(p.exchange.name, key, &publishing, m.Moved)
 	}
 	return running.Pipeline(len(messages), send, func(f *flight) error { return l.await(ctx, f) })
 }

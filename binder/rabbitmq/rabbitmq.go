@@ -5,8 +5,8 @@
 // message waits out its backoff in a retry queue, which then returns it.
 //
 // RabbitMQ keeps a message only in the queues that exist when it is published, so a
-// new group starts when it is first bound. A group outlives its last binder only if
-// deletedWhenUnused is false, which is not Dapr's default.
+// new group starts when it is first bound. A group outlives its last binder, unless
+// deletedWhenUnused is true or Dapr has made its queue with that default.
 package rabbitmq
 
 import (
@@ -71,7 +71,8 @@ func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig)
 	if err := cmp.Or(b.consumers.Usable(ctx), config.Check(capabilities), checkName("exchange", config.Destination, maxShortString)); err != nil {
 		return nil, err
 	}
-	p := &producer{binder: b, exchange: config.Destination, lane: b.laneFor(config.Destination)}
+	s := b.settings
+	p := &producer{binder: b, exchange: s.newExchange(config.Destination, s.exchangeKind, s.durable), lane: b.laneFor(config.Destination)}
 	if _, err := p.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -92,8 +93,8 @@ func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig,
 	if err != nil {
 		return nil, err
 	}
-	if q.autoDelete {
-		c.logger.Warn("RabbitMQ deletes this queue, and its backlog, once no instance is connected; set deletedWhenUnused to false to keep it")
+	if first.kept {
+		c.logger.Warn("this queue was made with deletedWhenUnused, so RabbitMQ deletes it and its backlog once no instance is connected; the next that Tribus makes will last")
 	}
 	consumer, err := b.consumers.Start(func(taking, handling context.Context) { c.run(taking, handling, first) })
 	if err != nil {

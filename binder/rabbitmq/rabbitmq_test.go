@@ -34,7 +34,7 @@ func TestBadMetadataIsRefusedByName(t *testing.T) {
 	_, err := parseSettings(map[string]string{"host": "amqp://localhost", "protocol": "amqps"})
 	expectRefusal(t, err, "protocol")
 
-	s, _ := parseSettings(nil)
+	s, _ := parseSettings(map[string]string{"deletedWhenUnused": "true"})
 	long := strings.Repeat("x", 256)
 	for _, c := range [][3]string{{"queueType", "stream"}, {"queueType", "quorum"}, {"maxPriority", "-2"}, {"routingKey", "a," + long}, {"queueName", long, "queue"}, {"queueName", "a\n", "queue"}} {
 		_, err := s.parseQueue(binder.ConsumerConfig{Destination: "orders", Group: "g", Metadata: map[string]string{c[0]: c[1]}})

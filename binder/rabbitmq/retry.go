@@ -41,7 +41,7 @@ func (c *consumer) declareRetryQueue(ch *amqp.Channel, name string, span time.Du
 	if c.queue.autoDelete {
 		arguments[amqp.QueueTTLArg] = (span + retryQueueLife).Milliseconds()
 	}
-	return (&queue{name: name, durable: true, arguments: arguments}).declare(ch)
+	return (&queue{name: name, durable: true, arguments: arguments}).declare(ch, false)
 }
 
 // sendRound puts a copy of a message at the back of the group's queue after a delay.
@@ -55,7 +55,7 @@ func (c *consumer) sendRound(ctx context.Context, from *amqp.Delivery, d *binder
 	if delay = min(delay, maxRetryDelay); delay > 0 {
 		span := retrySpan(delay)
 		p.Expiration, to.queue = milliseconds(delay), fmt.Sprintf("%s.retry-%d", c.queue.name, span.Milliseconds())
-		err = l.ensure(to, func(ch *amqp.Channel) error { return c.declareRetryQueue(ch, to.queue, span) })
+		err = l.ensure(to, func() error { return c.declareRetryQueue(l.Channel, to.queue, span) })
 	}
 	if err = cmp.Or(err, l.conn.checkUnblocked()); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"math"
 	"net/url"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -23,10 +24,11 @@ type settings struct {
 
 	exchangeKind        string
 	durable, autoDelete bool
-	// deleteAtOnce is for a user who has asked for autoDelete, and not just left it on.
-	deleteAtOnce bool
-	limits       amqp.Table // arguments of every queue
-	deadLetters  bool
+	// adapts is set if the user has not chosen autoDelete either way. What is new then
+	// lasts, and what Dapr has made with its own default is joined as it is.
+	adapts      bool
+	limits      amqp.Table // arguments of every queue
+	deadLetters bool
 
 	deliveryMode uint8
 	ttl          time.Duration
@@ -48,8 +50,8 @@ func parseSettings(values map[string]string) (*settings, error) {
 
 		exchangeKind: r.Choice("exchangeKind", amqp.ExchangeFanout, amqp.ExchangeTopic, amqp.ExchangeDirect, amqp.ExchangeHeaders),
 		durable:      r.Bool("durable", true),
-		autoDelete:   r.Bool("deletedWhenUnused", true),
-		deleteAtOnce: r.Bool("deletedWhenUnused", false),
+		autoDelete:   r.Bool("deletedWhenUnused", false),
+		adapts:       strings.TrimSpace(r.Text("deletedWhenUnused")) == "",
 		limits:       readLimits(r),
 		deadLetters:  r.Bool("enableDeadLetter", false),
 

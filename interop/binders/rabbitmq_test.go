@@ -74,7 +74,7 @@ func startRabbitMQ(t *testing.T) rabbit {
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none") // no spinning while idle
 	r.broker = broker{
 		Type:     "pubsub.rabbitmq",
-		Metadata: map[string]string{"hostname": r.address, "username": "shop", "password": "p@ss/word", "deletedWhenUnused": "false"},
+		Metadata: map[string]string{"hostname": r.address, "username": "shop", "password": "p@ss/word"},
 		Subject:  bindertest.Subject{Lease: 500 * time.Millisecond, StartsWhenBound: true},
 		Server: startServer(t, func() *exec.Cmd {
 			cmd := exec.Command(tool(t, "conda/lib/rabbitmq/sbin/rabbitmq-server"))
@@ -91,17 +91,19 @@ func TestRabbitMQ(t *testing.T) {
 	t.Parallel()
 	r := startRabbitMQ(t)
 	runTogether(t, map[string]func(*testing.T){
-		"TLSAndCredentials":                  r.tlsAndCredentials,
-		"LayoutIsDaprs":                      r.layoutIsDaprs,
-		"ForeignMessageKeepsItsIDOnRetry":    r.foreignMessageKeepsItsIDOnRetry,
-		"HeadersStayText":                    r.headersStayText,
-		"BadMessageSpoilsNoOther":            r.badMessageSpoilsNoOther,
-		"MovedMessageNeedsAQueue":            r.movedMessageNeedsAQueue,
-		"DeletedLayoutIsMadeAgain":           r.deletedLayoutIsMadeAgain,
-		"DefaultQueueLastsAsLongAsItsBinder": r.defaultQueueLastsAsLongAsItsBinder,
-		"QuorumQueueOutlastsHandBacks":       r.quorumQueueOutlastsHandBacks,
-		"FailureIsKeptWithoutARetryQueue":    r.failureIsKeptWithoutARetryQueue,
-		"DifferentLayoutIsRefused":           r.differentLayoutIsRefused,
+		"TLSAndCredentials":                r.tlsAndCredentials,
+		"LayoutIsDaprs":                    r.layoutIsDaprs,
+		"ForeignMessageKeepsItsIDOnRetry":  r.foreignMessageKeepsItsIDOnRetry,
+		"HeadersStayText":                  r.headersStayText,
+		"BadMessageSpoilsNoOther":          r.badMessageSpoilsNoOther,
+		"MovedMessageNeedsAQueue":          r.movedMessageNeedsAQueue,
+		"DeletedLayoutIsMadeAgain":         r.deletedLayoutIsMadeAgain,
+		"DefaultQueueOutlastsItsBinder":    r.defaultQueueOutlastsItsBinder,
+		"DaprsQueueLastsAsLongAsTheBinder": r.daprsQueueLastsAsLongAsTheBinder,
+		"DaprsExchangeStaysAsItIs":         r.daprsExchangeStaysAsItIs,
+		"QuorumQueueOutlastsHandBacks":     r.quorumQueueOutlastsHandBacks,
+		"FailureIsKeptWithoutARetryQueue":  r.failureIsKeptWithoutARetryQueue,
+		"DifferentLayoutIsRefused":         r.differentLayoutIsRefused,
 	})
 	conform(t, r.broker)
 }
@@ -137,18 +139,19 @@ func (r rabbit) tlsAndCredentials(t *testing.T) {
 	expectRefusal(t, secure.with("password", wrongSecret), "username or password")
 }
 
-// The broker refuses a declaration that differs from what it has, so these are what Dapr sends.
+// The broker refuses a declaration that differs from what it has, so these are what
+// Dapr sends with deletedWhenUnused false.
 func (r rabbit) layoutIsDaprs(t *testing.T) {
 	ch := r.channel(t)
-	b := r.with("deletedWhenUnused", "", "exchangeKind", "topic", "enableDeadLetter", "true", "maxLen", "100", "ttlInSeconds", "600").open(t)
+	b := r.with("exchangeKind", "topic", "enableDeadLetter", "true", "maxLen", "100", "ttlInSeconds", "600").open(t)
 	in := bindInbox(t, b, binder.ConsumerConfig{Destination: "layout", Group: "shop", Metadata: map[string]string{
 		"routingKey": "eu.*,us.*", "maxPriority": "5", "singleActiveConsumer": "true",
 	}})
-	must(t, ch.ExchangeDeclare("layout", "topic", true, true, false, false, nil))
-	must(t, ch.ExchangeDeclare("dlx-shop-layout", "fanout", true, true, false, false, nil))
-	_, err := ch.QueueDeclare("dlq-shop-layout", true, true, false, false, amqp.Table{"x-max-length": int64(100), "x-queue-mode": "lazy"})
+	must(t, ch.ExchangeDeclare("layout", "topic", true, false, false, false, nil))
+	must(t, ch.ExchangeDeclare("dlx-shop-layout", "fanout", true, false, false, false, nil))
+	_, err := ch.QueueDeclare("dlq-shop-layout", true, false, false, false, amqp.Table{"x-max-length": int64(100), "x-queue-mode": "lazy"})
 	must(t, err)
-	_, err = ch.QueueDeclare("shop-layout", true, true, false, false, amqp.Table{
+	_, err = ch.QueueDeclare("shop-layout", true, false, false, false, amqp.Table{
 		"x-max-length": int64(100), "x-queue-type": "classic", "x-dead-letter-exchange": "dlx-shop-layout",
 		"x-max-priority": uint8(5), "x-single-active-consumer": true,
 	})
@@ -243,14 +246,45 @@ func (r rabbit) deletedLayoutIsMadeAgain(t *testing.T) {
 	})
 }
 
-func (r rabbit) defaultQueueLastsAsLongAsItsBinder(t *testing.T) {
+func (r rabbit) defaultQueueOutlastsItsBinder(t *testing.T) {
+	first, config := r.open(t), binder.ConsumerConfig{Destination: "lasting", Group: "g"}
+	bindInbox(t, first, config).close()
+	must(t, first.Close(t.Context()))
+	next := r.open(t)
+	must(t, publishTo(t, next, "lasting", textMessage("while away")))
+	bindInbox(t, next, config).answer("while away", nil)
+}
+
+func (r rabbit) daprsExchangeStaysAsItIs(t *testing.T) {
+	b, ch := r.open(t), r.channel(t)
+	declareAsDapr := func() { must(t, ch.ExchangeDeclare("shared", "fanout", true, true, false, false, nil)) }
+	declareAsDapr()
+	producer, err := b.BindProducer(t.Context(), binder.ProducerConfig{Destination: "shared"})
+	must(t, err)
+	must(t, ch.ExchangeDelete("shared", false, false))
+	must(t, producer.Publish(t.Context(), textMessage("for nobody")))
+	declareAsDapr()
+
+	bindInbox(t, b, binder.ConsumerConfig{Destination: "shared", Group: "g"}).close()
+	must(t, b.Close(t.Context()))
+	must(t, ch.Publish("shared", "", false, false, amqp.Publishing{Body: []byte("while away")}))
+	getFrom(t, ch, "g-shared")
+
+	_, err = r.with("deletedWhenUnused", "false").open(t).BindProducer(t.Context(), binder.ProducerConfig{Destination: "shared"})
+	expectErrorWith(t, err, "inequivalent arg 'auto_delete'")
+}
+
+func (r rabbit) daprsQueueLastsAsLongAsTheBinder(t *testing.T) {
 	const parking = "kept" + binder.ParkedInfix + "g"
-	component := r.with("deletedWhenUnused", "")
-	b, config := component.open(t), binder.ConsumerConfig{Destination: "kept", Group: "g", Metadata: map[string]string{"singleActiveConsumer": "true"}}
+	ch := r.channel(t)
+	must(t, ch.ExchangeDeclare("kept", "fanout", true, true, false, false, nil))
+	_, err := ch.QueueDeclare("g-kept", true, true, false, false, amqp.Table{"x-queue-type": "classic", "x-single-active-consumer": true})
+	must(t, err)
+	b, config := r.open(t), binder.ConsumerConfig{Destination: "kept", Group: "g", Metadata: map[string]string{"singleActiveConsumer": "true"}}
 	bindInbox(t, b, binder.ConsumerConfig{Destination: parking, Group: "g"}).close()
 	must(t, publishTo(t, b, parking, &binder.Message{Body: []byte("parked"), Moved: true}))
 	bindInbox(t, b, config).close()
-	for _, next := range []binder.Binder{b, component.open(t)} {
+	for _, next := range []binder.Binder{b, r.open(t)} {
 		must(t, publishTo(t, b, "kept", textMessage("while away")))
 		in := bindInbox(t, next, config)
 		in.answer("while away", nil)
@@ -260,7 +294,6 @@ func (r rabbit) defaultQueueLastsAsLongAsItsBinder(t *testing.T) {
 	}
 
 	must(t, b.Close(t.Context()))
-	ch := r.channel(t)
 	if d := getFrom(t, ch, "g-"+parking); string(d.Body) != "parked" {
 		t.Errorf("got %q", d.Body)
 	}

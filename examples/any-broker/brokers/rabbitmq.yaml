@@ -4,7 +4,6 @@ binder:
     hostname: ${BROKER:-127.0.0.1:5672}
     username: ${BROKER_USER:-guest}
     password: ${BROKER_PASSWORD:-guest}
-    deletedWhenUnused: false
 
 producers:
   orders:  {destination: orders}
