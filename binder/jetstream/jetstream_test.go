@@ -133,6 +133,18 @@ func TestEventIsStoredOnceForEachSubject(t *testing.T) {
 	})
 }
 
+func TestEventIsStoredOnceForEachSource(t *testing.T) {
+	withServer(t, func(s *server) {
+		from := func(source string) string { return `{"specversion":"1.0","id":"1","source":"` + source + `"}` }
+		b := s.connect()
+		for _, source := range []string{"till", "web", "app", "till", "web", "app"} {
+			s.publish(b, "orders", from(source))
+		}
+		s.publish(b, "orders", "last")
+		s.expect(s.consume(b, "orders", nil), from("till"), from("web"), from("app"), "last")
+	})
+}
+
 func TestHeadersAreNeverInstructions(t *testing.T) {
 	withServer(t, func(s *server) {
 		b := s.connect()

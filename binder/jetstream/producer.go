@@ -37,24 +37,25 @@ func (p *producer) send(ctx context.Context, m *binder.Message) (js.PubAckFuture
 		return nil, err
 	}
 	msg := &nats.Msg{Subject: p.subject, Header: writeHeaders(m), Data: m.Body}
-	if id := eventID(m.Body); id != "" && !m.Moved {
+	if id, _ := identify(m.Body); id != "" && !m.Moved {
 		msg.Header.Set(js.MsgIDHeader, id)
 	}
 	// A retry would use the body after the caller has it back, and out of order.
 	return p.binder.api.PublishMsgAsync(msg, js.WithRetryAttempts(0), js.WithStallWait(requestTimeout))
 }
 
-// eventID returns the id of a CloudEvent, by which Dapr has a stream drop repeats.
+// identify returns the id of a CloudEvent, by which Dapr has a stream drop repeats, and
+// the source within which that is unique.
 // An object that only happens to have an id, such as an order, is no repeat.
-func eventID(body []byte) string {
-	var event struct{ ID, SpecVersion string }
+func identify(body []byte) (id, source string) {
+	var event struct{ ID, Source, SpecVersion string }
 	if !fields.MayBeEvent(body) || json.Unmarshal(body, &event) != nil || event.SpecVersion == "" {
-		return ""
+		return "", ""
 	}
 	if !isPlainValue(event.ID) {
-		return url.QueryEscape(event.ID)
+		return url.QueryEscape(event.ID), event.Source
 	}
-	return event.ID
+	return event.ID, event.Source
 }
 
 func (p *producer) await(ctx context.Context, answer js.PubAckFuture) error {
@@ -74,15 +75,18 @@ func (p *producer) await(ctx context.Context, answer js.PubAckFuture) error {
 	}
 }
 
-// storeIfNoRepeat saves an event that went to another subject of the same stream
-// before. The stream took it for a repeat and dropped it.
+// storeIfNoRepeat saves an event whose id came from another source, or went to another
+// subject of the same stream, before. The stream took it for a repeat and dropped it.
 func (p *producer) storeIfNoRepeat(ctx context.Context, msg *nats.Msg, ack *js.PubAck) error {
+	id, source := identify(msg.Data)
 	if stream, err := p.binder.api.Stream(ctx, ack.Stream); err == nil {
 		if earlier, err := stream.GetMsg(ctx, ack.Sequence); err == nil && earlier.Subject == p.subject {
-			return nil
+			if _, earlierSource := identify(earlier.Data); earlierSource == source {
+				return nil
+			}
 		}
 	}
-	msg.Header.Set(js.MsgIDHeader, msg.Header.Get(js.MsgIDHeader)+" "+p.subject)
+	msg.Header.Set(js.MsgIDHeader, id+" "+url.QueryEscape(source)+" "+p.subject)
 	_, err := p.binder.api.PublishMsg(ctx, &nats.Msg{Subject: p.subject, Header: msg.Header, Data: msg.Data})
 	return err
 }
