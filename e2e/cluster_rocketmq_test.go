@@ -1,3 +1,7 @@
+// The Go client races with itself when it stops.
+
+//go:build !race
+
 package e2e
 
 import (
