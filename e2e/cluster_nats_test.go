@@ -75,6 +75,10 @@ func TestClusterStoresAndAnnouncesEachMessageOnce(t *testing.T) {
 	t.Parallel()
 	c := binarytest.StartCluster(t, 3)
 	nodes := []*server{natsNode(t, c, 0), natsNode(t, c, 1), natsNode(t, c, 2)}
+	// A message is announced by its topic's leader, and not again by the next.
+	for _, s := range nodes {
+		operator{s}.await("the leaders stay put", leadersAreSpread)
+	}
 	stream, err := nodes[0].jetStream().CreateStream(t.Context(), jetstream.StreamConfig{Name: topic, Subjects: []string{topic}})
 	must(t, err)
 	var subscribers []inbox
@@ -108,7 +112,7 @@ func TestClusterStreamingClientOutlivesEachNode(t *testing.T) {
 	t.Parallel()
 	c := binarytest.StartCluster(t, 3)
 	client, err := stan.Connect("test-cluster", "billing", stan.NatsURL(strings.Join(c.Addresses("nats"), ",")), stan.ConnectWait(patience),
-		stan.PubAckWait(5*time.Second), stan.NatsOptions(nats.ReconnectWait(10*time.Millisecond)))
+		stan.PubAckWait(5*time.Second), stan.NatsOptions(nats.ReconnectWait(10*time.Millisecond), nats.Timeout(patience)))
 	must(t, err)
 	defer client.Close()
 	subscribers := map[string]chan *stan.Msg{"": make(chan *stan.Msg, 1000), "workers": make(chan *stan.Msg, 1000)}

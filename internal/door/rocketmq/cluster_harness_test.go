@@ -25,7 +25,9 @@ type node struct {
 
 // startCluster returns three nodes once each routes clients to all.
 func startCluster(t *testing.T) (nodes []*node) {
-	for _, core := range brokertest.Cluster(t, 3) {
+	cores := brokertest.Cluster(t, 3)
+	brokertest.AwaitSpread(t, cores...)
+	for _, core := range cores {
 		nodes = append(nodes, openDoor(t, core))
 	}
 	for _, n := range nodes {

@@ -308,6 +308,7 @@ func TestNodesAreLost(t *testing.T) {
 	after.Call(remoting.HeartBeat, nil, `{"clientID":"survivor","producerDataSet":[{"groupName":"P"}]}`).Expect(t, remoting.Success)
 	after.awaitRequest(remoting.CheckTransactionState)
 	after.endTransaction(half, remoting.FlagCommitted).Expect(t, remoting.Success)
+	must(t, b.model.Refresh(nil)) // A leader may apply the verdict later than a follower.
 	expectPopped(t, after.pop(fields{"pollTime": anHour}), "b/0", "timed/0", "half/0")
 
 	b.stop()

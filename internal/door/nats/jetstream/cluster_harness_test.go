@@ -30,15 +30,17 @@ type member struct {
 type cluster []*member
 
 func startCluster(t *testing.T) (c cluster) {
-	for _, node := range brokertest.Cluster(t, 3) {
+	nodes := brokertest.Cluster(t, 3)
+	brokertest.AwaitSpread(t, nodes...)
+	for _, node := range nodes {
 		r := router.New()
 		unlink := sync.OnceFunc(mesh.New(mesh.Options{Network: node.Network, Router: r}).Close)
 		t.Cleanup(unlink)
 		c = append(c, &member{serve(t, jetstream.Options{Broker: node.Broker, Router: r}), node.Name, node, unlink})
 	}
-	eventually(t, "every node has its share of the leaders, and a link to every other", func() bool {
+	eventually(t, "every node has a link to every other", func() bool {
 		return !slices.ContainsFunc(c, func(a *member) bool {
-			return a.leads() < len(a.shards())/len(c) || slices.ContainsFunc(c, func(b *member) bool { return a != b && a.router.Link(b.name) == 0 })
+			return slices.ContainsFunc(c, func(b *member) bool { return a != b && a.router.Link(b.name) == 0 })
 		})
 	})
 	return c

@@ -76,7 +76,7 @@ func (f *fixture) afterPowerLoss() *fixture {
 
 func connect(t testing.TB, address string) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	nc := must(natsgo.Connect(address, natsgo.NoReconnect()))
+	nc := must(natsgo.Connect(address, natsgo.NoReconnect(), natsgo.Timeout(patience)))
 	t.Cleanup(cancel)
 	t.Cleanup(nc.Close)
 	return &fixture{JetStream: must(js.New(nc)), t: t, ctx: ctx, nc: nc}

@@ -33,7 +33,9 @@ type node struct {
 func startCluster(t *testing.T, options stan.Options) (leader, second, third *node) {
 	t.Parallel()
 	var nodes []*node
-	for _, member := range brokertest.Cluster(t, 3) {
+	members := brokertest.Cluster(t, 3)
+	brokertest.AwaitSpread(t, members...)
+	for _, member := range members {
 		f := &fixture{t: t, address: "127.0.0.1:0", options: options, broker: member.Broker, router: router.New()}
 		links := mesh.New(mesh.Options{Network: member.Network, Router: f.router})
 		t.Cleanup(links.Close)
@@ -78,7 +80,7 @@ func roaming(t *testing.T, id string, nodes ...*node) stango.Conn {
 	for _, n := range nodes {
 		addresses = append(addresses, n.address)
 	}
-	nc, err := natsgo.Connect(strings.Join(addresses, ","), natsgo.DontRandomize(), natsgo.ReconnectWait(time.Millisecond))
+	nc, err := natsgo.Connect(strings.Join(addresses, ","), natsgo.DontRandomize(), natsgo.ReconnectWait(time.Millisecond), natsgo.Timeout(patience))
 	check(t, err)
 	t.Cleanup(nc.Close)
 	c, err := stango.Connect(cluster, id, stango.NatsConn(nc), stango.ConnectWait(patience))

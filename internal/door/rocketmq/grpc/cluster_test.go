@@ -12,7 +12,9 @@ import (
 
 func TestClientsOfDifferentNodes(t *testing.T) {
 	var nodes []*harness
-	for i, core := range brokertest.Cluster(t, 3) {
+	cores := brokertest.Cluster(t, 3)
+	brokertest.AwaitSpread(t, cores...)
+	for i, core := range cores {
 		const soon = 50 * time.Millisecond
 		h := serve(t, model.Options{Broker: core.Broker, FirstCheck: soon, CheckInterval: 4 * soon, MaxChecks: 255}, Options{})
 		h.model.Advertise("", uint16(i+1))
