@@ -72,8 +72,8 @@ func (b *Binder) BindProducer(ctx context.Context, config binder.ProducerConfig)
 	return &producer{binder: b, topic: config.Destination}, nil
 }
 
-// BindConsumer implements [binder.Binder]. A new group starts at the end of the
-// topic, as in Dapr, unless initialOffset is "oldest" in the metadata of the
+// BindConsumer implements [binder.Binder]. A new group starts at the oldest
+// record, unlike Dapr's, unless initialOffset is "newest" in the metadata of the
 // component or of config. The component's consumerGroup, if set, names the group.
 func (b *Binder) BindConsumer(ctx context.Context, config binder.ConsumerConfig, handler binder.Handler) (binder.Consumer, error) {
 	fromOldest, err := b.settings.parseSubscription(config.Metadata)

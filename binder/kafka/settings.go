@@ -35,7 +35,7 @@ func parseSettings(values map[string]string) (*settings, error) {
 	r.Required("brokers")
 	s := &settings{
 		brokers: r.List("brokers"), producer: producerOptions(r), consumer: consumerOptions(r),
-		group: strings.TrimSpace(r.Text("consumerGroup")), fromOldest: r.Choice("initialOffset", "newest", "oldest") == "oldest",
+		group: strings.TrimSpace(r.Text("consumerGroup")), fromOldest: r.Choice("initialOffset", "oldest", "newest") == "oldest",
 		backoff: readBackoff(r), readAhead: r.IntBetween("channelBufferSize", 256, 0, 1<<16), topicWait: seconds(r, "metadataTimeout", 30*time.Second),
 		escapeHeaders:  r.Bool("escapeHeaders", false),
 		excludeHeaders: metadata.Read(r, "excludeHeaderMetaRegex", nil, "a regular expression", regexp.Compile),
@@ -128,6 +128,6 @@ func (s *settings) parseSubscription(values map[string]string) (fromOldest bool,
 	if r.Text("initialOffset") == "" {
 		return s.fromOldest, r.Err()
 	}
-	fromOldest = r.Choice("initialOffset", "newest", "oldest") == "oldest"
+	fromOldest = r.Choice("initialOffset", "oldest", "newest") == "oldest"
 	return fromOldest, r.Err()
 }

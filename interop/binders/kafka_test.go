@@ -82,7 +82,7 @@ func startKafka(t *testing.T) kafkaServer {
 	const lease = 2 * time.Second
 	k.broker = broker{
 		Type: "pubsub.kafka", Server: startServer(t, func() *exec.Cmd { return java("kafka.Kafka", properties) }, kafkaAnswers(t, address)),
-		Metadata: map[string]string{"brokers": address, "authType": "none", "initialOffset": "oldest", "sessionTimeout": "6s", "heartbeatInterval": "300ms"},
+		Metadata: map[string]string{"brokers": address, "authType": "none", "sessionTimeout": "6s", "heartbeatInterval": "300ms"},
 		Subject: bindertest.Subject{
 			Lease: lease, PlainNames: true, AddedHeaders: []string{"__key", "__topic", "__partition", "__offset", "__timestamp"},
 		},
@@ -109,9 +109,9 @@ func TestKafka(t *testing.T) {
 	t.Parallel()
 	k := startKafka(t)
 	runTogether(t, map[string]func(*testing.T){
-		"TLSAndCredentials":      func(t *testing.T) { kafkaTLSAndCredentials(t, k) },
-		"Sidecar":                func(t *testing.T) { sidecarParksAndReplays(t, k.with("initialOffset", "")) },
-		"NewGroupStartsAtTheEnd": func(t *testing.T) { kafkaNewGroupStartsAtTheEnd(t, k.with("initialOffset", "").corner(t)) },
+		"TLSAndCredentials":    func(t *testing.T) { kafkaTLSAndCredentials(t, k) },
+		"Sidecar":              func(t *testing.T) { sidecarParksAndReplays(t, k.with("initialOffset", "newest")) },
+		"NewestStartsAtTheEnd": func(t *testing.T) { kafkaNewestStartsAtTheEnd(t, k.with("initialOffset", "newest").corner(t)) },
 		"BadPublishIsRefused": func(t *testing.T) {
 			kafkaBadPublishIsRefused(t, k.with("maxMessageBytes", "2048", "compression", "zstd").corner(t))
 		},
@@ -148,7 +148,7 @@ func kafkaTLSAndCredentials(t *testing.T, k kafkaServer) {
 	expectRefusal(t, oidc.with("oidcClientSecret", wrongSecret), "401")
 }
 
-func kafkaNewGroupStartsAtTheEnd(t *testing.T, c corner) {
+func kafkaNewestStartsAtTheEnd(t *testing.T, c corner) {
 	b := c.Connect()
 	must(t, publishTo(t, b, "orders", textMessage("before", "partitionNumber", "0")))
 	bindInbox(t, b, ordersFor("g")).close()

@@ -3,7 +3,6 @@ binder:
   metadata:
     brokers: ${BROKER:-127.0.0.1:9092}
     authType: none
-    initialOffset: oldest
 
 producers:
   orders:  {destination: orders}

@@ -28,7 +28,7 @@ type replayCounts struct {
 	Parked    int `json:"parked"`
 }
 
-// fromOldest is for a parking topic on Kafka, where a new group would start at the end.
+// fromOldest is for a parking topic on Kafka, whose component may have new groups start at the end.
 var fromOldest = map[string]string{"initialOffset": "oldest"}
 
 // replay offers the app each message that is parked now, once and in order. One
