@@ -17,7 +17,6 @@ import (
 const (
 	typeRocketMQ  = "pubsub.rocketmq"
 	typeJetStream = "pubsub.jetstream"
-	typeKafka     = "pubsub.kafka"
 	typeRedis     = "pubsub.redis"
 	typeMemory    = "pubsub.in-memory"
 )
@@ -37,20 +36,18 @@ type scheme struct {
 	componentType string
 	// addressKey takes the hosts. Unless there is a passwordKey, it takes them as a URL with the credentials.
 	addressKey, userKey, passwordKey string
-	defaults                         map[string]string
 }
 
 var (
 	jetStreamScheme = scheme{componentType: typeJetStream, addressKey: "natsURL"}
 	mqttScheme      = scheme{componentType: "pubsub.mqtt3", addressKey: "url"}
-	// Dapr's defaults would lose the queue when the bridge stops, and its copies when the broker does.
-	rabbitMQScheme = scheme{componentType: "pubsub.rabbitmq", addressKey: "connectionString", defaults: map[string]string{"deletedWhenUnused": "false", "deliveryMode": "2"}}
+	rabbitMQScheme  = scheme{componentType: "pubsub.rabbitmq", addressKey: "connectionString"}
 
 	schemes = map[string]scheme{
 		"tribus":   {componentType: "pubsub.tribus", addressKey: "address", userKey: "user", passwordKey: "password"},
 		"rocketmq": {componentType: typeRocketMQ, addressKey: "nameServer", userKey: "accessKey", passwordKey: "secretKey"},
 		"redis":    {componentType: typeRedis, addressKey: "redisHost", userKey: "redisUsername", passwordKey: "redisPassword"},
-		"kafka":    {componentType: typeKafka, addressKey: "brokers", userKey: "saslUsername", passwordKey: "saslPassword"},
+		"kafka":    {componentType: "pubsub.kafka", addressKey: "brokers", userKey: "saslUsername", passwordKey: "saslPassword"},
 		"nats":     jetStreamScheme, "amqp": rabbitMQScheme, "amqps": rabbitMQScheme, "mqtt": mqttScheme, "mqtts": mqttScheme,
 	}
 )
@@ -69,7 +66,8 @@ func ParseEndpoint(text, appID string) (Endpoint, error) {
 	}
 	address, rawQuery, _ := strings.Cut(rest, "?")
 	query, err := url.ParseQuery(rawQuery)
-	if err != nil || address == "" {
+	// After a ? in a password, the start of that would pass for a host, and be quoted in errors.
+	if err != nil || address == "" || strings.Contains(rawQuery, "@") {
 		return Endpoint{}, errMalformedAddress
 	}
 	e := Endpoint{Type: s.componentType, Metadata: map[string]string{s.addressKey: name + "://" + address}}
@@ -81,7 +79,6 @@ func ParseEndpoint(text, appID string) (Endpoint, error) {
 	} else if name == "kafka" {
 		e.Metadata["authType"] = "none"
 	}
-	maps.Copy(e.Metadata, s.defaults)
 	for key := range query {
 		maps.DeleteFunc(e.Metadata, func(other, _ string) bool { return strings.EqualFold(key, other) })
 		e.Metadata[key] = query.Get(key)

@@ -16,7 +16,7 @@ func TestAddressesBecomeComponents(t *testing.T) {
 		"redis://:p@a:6379?redisDB=2":            {"pubsub.redis", map[string]string{"redisHost": "a:6379", "redisUsername": "", "redisPassword": "p", "redisDB": "2"}},
 		"kafka://a:9092?AUTHTYPE=mtls":           {"pubsub.kafka", map[string]string{"brokers": "a:9092", "AUTHTYPE": "mtls"}},
 		"kafka://u:p@a:9092":                     {"pubsub.kafka", map[string]string{"brokers": "a:9092", "authType": "password", "saslUsername": "u", "saslPassword": "p"}},
-		"amqps://a/vhost?deletedWhenUnused=true": {"pubsub.rabbitmq", map[string]string{"connectionString": "amqps://a/vhost", "deletedWhenUnused": "true", "deliveryMode": "2"}},
+		"amqps://a/vhost?deletedWhenUnused=true": {"pubsub.rabbitmq", map[string]string{"connectionString": "amqps://a/vhost", "deletedWhenUnused": "true"}},
 	} {
 		if got, err := ParseEndpoint(text, ""); err != nil || !got.same(want) {
 			t.Errorf("%s is %v, %v", text, got, err)
@@ -25,10 +25,17 @@ func TestAddressesBecomeComponents(t *testing.T) {
 }
 
 func TestBadAddressesAreNotQuoted(t *testing.T) {
-	for _, text := range []string{"ftp://u:secret@a", "redis://u:secret%zz@a:1", "redis://u:secret@a:1/3", "redis://u:secret@a:1?%", "redis://", "u:secret@a:1"} {
+	for _, text := range []string{"ftp://u:secret@a", "redis://u:secret%zz@a:1", "redis://u:secret@a:1/3", "redis://u:secret@a:1?%", "redis://u:secret?x@a:1", "redis://", "u:secret@a:1"} {
 		if _, err := ParseEndpoint(text, ""); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gave %v", text, err)
 		}
+	}
+}
+
+func TestSourceQueueOutlastsTheRelay(t *testing.T) {
+	e := Endpoint{"pubsub.rabbitmq", map[string]string{"hostname": "a", "deletedWhenUnused": "true"}}
+	if got := sourceMetadata(e, "b"); !maps.Equal(got, map[string]string{"hostname": "a", "consumerID": "b"}) {
+		t.Errorf("got %v", got)
 	}
 }
 

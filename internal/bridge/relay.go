@@ -103,10 +103,8 @@ func ownMetadata(e Endpoint, name string, more ...string) map[string]string {
 // sourceMetadata also makes its group start at the first message, and outlast it.
 func sourceMetadata(e Endpoint, name string) map[string]string {
 	own := ownMetadata(e, name, "fromWhere", "consumeFromWhere", "deliverPolicy", "startSequence", "startTime", "initialOffset",
-		"maxDeliver", "maxReconsumeTimes", "maxAckPending", "cleanSession", "processingTimeout")
+		"maxDeliver", "maxReconsumeTimes", "maxAckPending", "cleanSession", "deletedWhenUnused", "processingTimeout")
 	switch e.Type {
-	case typeKafka:
-		own["initialOffset"] = "oldest"
 	case typeJetStream:
 		// After a crash, the message that was under way then comes before any other.
 		own["maxAckPending"] = "1"
