@@ -21,7 +21,7 @@ func TestDaprd(t *testing.T) {
 	}
 	for name, start := range map[string]func(*testing.T) broker{
 		"Redis": redisBroker,
-		"Kafka": func(t *testing.T) broker { return startKafka(t).broker },
+		"Kafka": func(t *testing.T) broker { return startKafka(t).with("initialOffset", "oldest") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := start(t)
@@ -29,6 +29,22 @@ func TestDaprd(t *testing.T) {
 			t.Run("ShareAGroup", func(t *testing.T) { sidecarsShareAGroup(t, b) })
 		})
 	}
+	t.Run("RabbitMQ", func(t *testing.T) { sidecarsJoinEachOthersQueues(t, startRabbitMQ(t).broker) })
+}
+
+func sidecarsJoinEachOthersQueues(t *testing.T, b broker) {
+	startDaprApp(t, b, tribusSidecar, "shop", "ours").stop()
+	publisher := startDaprApp(t, b, tribusSidecar, "till", "unused")
+	publisher.publish("ours", 0, "", "{}")
+	startDaprApp(t, b.with("deletedWhenUnused", "false"), daprd, "shop", "ours").event(0)
+
+	old := startDaprApp(t, b, daprd, "shop", "theirs")
+	old.sidecar.Await(&old.sidecar.Stdout, "dapr initialized")
+	moved := startDaprApp(t, b, tribusSidecar, "shop", "theirs")
+	moved.sidecar.Await(&moved.sidecar.Stdout, "was made with deletedWhenUnused")
+	old.stop()
+	publisher.publish("theirs", 1, "", "{}")
+	moved.event(1)
 }
 
 // The default name resolver would use multicast.
