@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
 )
 
 // links is the node's address book, with a link to each other member.
@@ -164,8 +163,7 @@ func (ls *links) send(to memberID, kind byte, shard Shard, appendBody func([]byt
 
 func (ls *links) sendRaft(shard Shard, m *raftpb.Message) bool {
 	return ls.send(m.GetTo(), frameRaft, shard, func(dst []byte) []byte {
-		dst, _ = proto.MarshalOptions{}.MarshalAppend(dst, m) // Any message can be encoded.
-		return dst
+		return appendMessage(dst, m)
 	})
 }
 

@@ -109,6 +109,16 @@ func (l *shardLog) trim(applied, needed uint64, keepBytes int64) (spilled bool) 
 	return spilled
 }
 
+// forgetThrough drops applied entries that nobody needs. The spill goes only as a whole.
+func (l *shardLog) forgetThrough(index uint64) {
+	l.mu.Lock()
+	spillNeeded := index+1 < l.firstInMemory()
+	l.mu.Unlock()
+	if !spillNeeded {
+		l.trim(index, index, 0)
+	}
+}
+
 func (l *shardLog) isWithin(keepBytes int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -184,10 +194,12 @@ func (l *shardLog) lastIndex() uint64 {
 }
 
 // FirstIndex implements raft.Storage.
-func (l *shardLog) FirstIndex() (uint64, error) {
+func (l *shardLog) FirstIndex() (uint64, error) { return l.firstIndex(), nil }
+
+func (l *shardLog) firstIndex() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.base.index + 1, nil
+	return l.base.index + 1
 }
 
 // Snapshot implements raft.Storage. It holds no data: the follower fetches that (snapshot.go).

@@ -8,7 +8,6 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
 
 	"example.com/tribus/internal/cluster/peer"
 	"example.com/tribus/internal/store/varint"
@@ -17,7 +16,7 @@ import (
 // A link's frame is its length (4 bytes), its kind (1), a shard (2) and a body. Integers are little-endian.
 const (
 	frameGreeting = iota
-	// A message of Raft's, as protobuf.
+	// A message of Raft's (message.go).
 	frameRaft
 	// Proposals for the leader (replica.forward).
 	frameForward
@@ -115,7 +114,7 @@ func (ls *links) receive(from string, conn net.Conn) {
 			}
 		case frame[0] == frameForward:
 			events = append(events, event{call: func() { r.takeForwarded(body) }})
-		case frame[0] != frameRaft || proto.Unmarshal(body, m) != nil || raft.IsLocalMsg(m.GetType()):
+		case frame[0] != frameRaft || readMessage(body, m) != nil || raft.IsLocalMsg(m.GetType()):
 			return
 		case m.GetTo() == n.id.Load(): // Otherwise it is for a disk that this node no longer has.
 			events = append(events, event{task: task{r, m}})

@@ -10,7 +10,6 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
 )
 
 var sampleGreeting = greeting{id: 3, boot: 1 << 60, hearsYou: true, applied: map[Shard]uint64{0: 7, 1: 1 << 40}}
@@ -45,8 +44,8 @@ func FuzzFrame(f *testing.F) {
 	f.Add(byte(frameForward), uint16(9), []byte{})
 	for _, kind := range []raftpb.MessageType{raftpb.MsgApp, raftpb.MsgStorageApplyResp} {
 		for _, to := range []uint64{own, own + 1} {
-			body, _ := proto.Marshal(&raftpb.Message{Type: &kind, To: &to})
-			f.Add(byte(frameRaft), uint16(0), body)
+			m := &raftpb.Message{Type: &kind, To: &to, Entries: []*raftpb.Entry{{Data: []byte("entry")}}}
+			f.Add(byte(frameRaft), uint16(0), appendMessage(nil, m))
 		}
 	}
 	f.Fuzz(func(t *testing.T, kind byte, shard uint16, body []byte) {

@@ -198,13 +198,34 @@ func (r *replica) tick() {
 // absentPatience is how long a leader keeps entries for a follower that it does not hear from.
 const absentPatience = 5 * time.Minute
 
+// appliedEverywhere returns an index through which no member will ask for an entry again.
+func (r *replica) appliedEverywhere() uint64 {
+	through := r.raft.BasicStatus().Applied
+	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		if id != r.node.id.Load() {
+			through = min(through, r.node.links.appliedBy(id, r.shard))
+		}
+		// Raft goes back to what a follower has confirmed, whatever else is known of it.
+		if r.view.leading {
+			through = min(through, p.Match)
+		}
+	})
+	return through
+}
+
 func (r *replica) trimLog(keepBytes int64) {
-	if r.raft == nil || r.log.isWithin(keepBytes) {
+	if r.raft == nil || r.log.isWithin(0) {
+		return
+	}
+	if everywhere := r.appliedEverywhere(); everywhere >= r.log.firstIndex() {
+		r.log.forgetThrough(everywhere)
+	}
+	if r.log.isWithin(keepBytes) {
 		return
 	}
 	needed := uint64(math.MaxUint64)
 	if r.view.leading {
-		first, _ := r.log.FirstIndex()
+		first := r.log.firstIndex()
 		r.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 			// Raft does not know how far the follower has come just after an election, or an install.
 			has := max(p.Match, r.node.links.appliedBy(id, r.shard))
