@@ -11,6 +11,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
+const consumerTag = "bench"
+
 type rabbitClient struct {
 	conn    *amqp.Connection
 	channel *amqp.Channel
@@ -52,7 +54,7 @@ func (c rabbitClient) subscribe(handle func(order)) (func() error, error) {
 	if err := channel.Qos(prefetch, 0, false); err != nil {
 		return nil, err
 	}
-	deliveries, err := channel.Consume(c.topic, "", false, false, false, false, nil)
+	deliveries, err := channel.Consume(c.topic, consumerTag, false, false, false, false, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +63,11 @@ func (c rabbitClient) subscribe(handle func(order)) (func() error, error) {
 		_ = d.Ack(false) // It fails only once the channel is closed.
 	})
 	return func() error {
-		defer wait()
+		// An acknowledgement on a channel that is closing would end the whole connection.
+		if err := channel.Cancel(consumerTag, false); err != nil {
+			return err
+		}
+		wait()
 		return channel.Close()
 	}, nil
 }
