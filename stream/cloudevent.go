@@ -14,7 +14,7 @@ const cloudEventType = "application/cloudevents+json"
 // unwrapCloudEvent gives a message from a Dapr app the body, content type and trace
 // that the app sent.
 func unwrapCloudEvent(m *binder.Message) error {
-	if mediaType(m.ContentType) != cloudEventType {
+	if len(m.ContentType) < len(cloudEventType) || mediaType(m.ContentType) != cloudEventType {
 		return nil
 	}
 	var event struct {

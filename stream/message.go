@@ -29,6 +29,22 @@ func header(m *binder.Message, name string) string {
 
 type messageKey struct{}
 
+// A messageContext is [context.WithValue] and its message in one allocation.
+type messageContext struct {
+	context.Context
+	message Message
+}
+
+func (c *messageContext) Value(key any) any {
+	if key == (messageKey{}) {
+		return &c.message
+	}
+	return c.Context.Value(key)
+}
+
+// String keeps the message out of a log that prints its context.
+func (c *messageContext) String() string { return fmt.Sprint(c.Context) + ".WithMessage" }
+
 // Received returns the message that a handler or check-back was given ctx for. For any
 // other context it returns an empty one, so that a test can call a handler directly.
 func Received(ctx context.Context) *Message {
@@ -57,12 +73,14 @@ func receive(ctx context.Context, d *binder.Delivery, handle Handler) (err error
 			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
 		}
 	}()
-	m := &Message{*d}
+	received := &messageContext{message: Message{*d}}
+	m := &received.message
 	if m.ContentType == "" {
 		m.ContentType = m.Header(springContentType)
 	}
 	if err := unwrapCloudEvent(&m.Message); err != nil {
 		return Permanent(err)
 	}
-	return handle(context.WithValue(extractTrace(ctx, &m.Message), messageKey{}, m), m)
+	received.Context = extractTrace(ctx, &m.Message)
+	return handle(received, m)
 }

@@ -37,7 +37,7 @@ type consumer struct {
 	durable     atomic.Pointer[durable]
 
 	taking, handling context.Context
-	freed            running.Signal // a message is no longer held
+	freed            running.Signal // there is room to pull
 
 	// mu also keeps a renewal from following a verdict, whose delay it would undo.
 	mu       sync.Mutex
@@ -54,7 +54,9 @@ type heldMessage struct {
 
 // messageID includes the time, since a stream that is deleted and made again uses the same sequences.
 func messageID(about *js.MsgMetadata) string {
-	return about.Stream + "-" + strconv.FormatInt(about.Timestamp.UnixNano(), 36) + "-" + strconv.FormatUint(about.Sequence.Stream, 10)
+	var scratch [64]byte
+	numbers := append(strconv.AppendInt(scratch[:0], about.Timestamp.UnixNano(), 36), '-')
+	return about.Stream + "-" + string(strconv.AppendUint(numbers, about.Sequence.Stream, 10))
 }
 
 func newConsumer(b *Binder, config binder.ConsumerConfig, first *durable, handler binder.Handler) *consumer {
@@ -110,10 +112,8 @@ func (c *consumer) renew(holding context.Context) {
 	}
 }
 
-// room returns how many messages to pull now.
+// room returns how many messages to pull now. It needs mu.
 func (c *consumer) room() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	ahead := 0
 	// What is pulled ahead and handed back at Close counts against maxDeliver.
 	if c.durable.Load().info.Config.MaxDeliver <= 0 && c.pace < aheadSpan {
@@ -131,9 +131,10 @@ func (c *consumer) receive(msg js.Msg) {
 		c.logger.Warn("ignored a message that is not from the stream", "error", err)
 		return
 	}
+	id := messageID(about)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch id := messageID(about); {
+	switch {
 	case c.held[id] != nil:
 		// Its lease lapsed while the server was away. The running handler's verdict will do.
 	case c.handlers == nil:
@@ -152,18 +153,23 @@ func (c *consumer) handle(msg heldMessage) {
 			d.Body = msg.Data()
 		}
 		readHeaders(&d.Message, msg.Headers(), msg.Subject())
-		err = c.handler(c.handling, &d)
+		err = running.Deliver(c.handling, c.handler, &d)
 	}
+	took := time.Since(start)
 
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	delete(c.held, msg.id)
-	c.pace += (time.Since(start) - c.pace) / 8
+	c.pace += (took - c.pace) / 8
+	hasRoom := c.room() > 0
+	c.mu.Unlock() // A verdict may have to wait for the connection, which must not hold up the rest.
+
 	// If a verdict is lost, the lease runs out and the message comes again.
 	if err == nil {
 		_ = msg.Ack()
 	} else {
 		_ = msg.NakWithDelay(running.RetryDelay(c.handling, c.config.Backoff, attempt, err))
 	}
-	c.freed.Raise()
+	if hasRoom {
+		c.freed.Raise()
+	}
 }

@@ -47,7 +47,9 @@ func (c *consumer) rejoin() *durable {
 // pull asks for no more than the handlers can soon start on.
 func (c *consumer) pull(d *durable) error {
 	for heard := time.Now(); c.taking.Err() == nil; {
+		c.mu.Lock()
 		room := c.room()
+		c.mu.Unlock()
 		if room <= 0 {
 			select {
 			case <-c.freed:

@@ -1,7 +1,6 @@
 package jetstream
 
 import (
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -50,7 +49,12 @@ func writeHeaders(m *binder.Message) nats.Header {
 
 // readHeaders gives m the headers in order of name, since nats.go keeps no other.
 func readHeaders(m *binder.Message, header nats.Header, subject string) {
-	for _, name := range slices.Sorted(maps.Keys(header)) {
+	names := make([]string, 0, 8) // So few stay on the stack.
+	for name := range header {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		for _, value := range header[name] {
 			name := name
 			if name == escapedHeader {

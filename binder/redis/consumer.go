@@ -97,7 +97,7 @@ func (c *consumer) handle(j job) {
 	if c.taking.Err() == nil {
 		d := binder.Delivery{Destination: c.stream, Attempt: j.attempt}
 		readEntry(&d, j.entry)
-		err = c.handler(c.handling, &d)
+		err = running.Deliver(c.handling, c.handler, &d)
 	}
 
 	c.mu.Lock()
