@@ -335,6 +335,18 @@ func TestDamageIsReportedAndKept(t *testing.T) {
 	}
 }
 
+func TestDamagedOptionsFileDoesNoHarm(t *testing.T) {
+	d := simdisk.New()
+	check(t, open(t, d).Close())
+	names, err := d.List(dir)
+	check(t, err)
+	options := path.Join(dir, names[slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, "OPTIONS") })])
+	content, err := disk.ReadFile(d, options)
+	check(t, err)
+	d.FlipBit(options, int64(strings.Index(string(content), "Bytewise")))
+	check(t, open(t, d).Close())
+}
+
 func BenchmarkOpen(b *testing.B) {
 	d := simdisk.New()
 	x := open(b, d)

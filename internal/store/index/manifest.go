@@ -70,6 +70,14 @@ func settle(fsys disk.FS, dir string) error {
 			return err
 		}
 	}
+	// Pebble writes these anew at each start, and has no checksum for the old ones that it compares.
+	for _, name := range names {
+		if strings.HasPrefix(name, "OPTIONS-") {
+			if err := fsys.Remove(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
 	return fsys.SyncDir(dir)
 }
 
