@@ -135,10 +135,7 @@ func (s *Service) upsert(t *broker.Topic, request *createRequest, afterResponse 
 	if err := cmp.Or(s.checkPartition(t, stream, config), old.CheckUpdate(config, listenedTo), s.checkDeadLetters(t, config)); err != nil {
 		return nil, err
 	}
-	if err := existing.update(config); err != nil {
-		return nil, err
-	}
-	return existing.info()
+	return existing.update(config)
 }
 
 // add needs the stream's admin mutex held.

@@ -63,7 +63,7 @@ func (s *Service) pause(r *api.Request) (any, error) {
 		return pauseState{}, err
 	}
 	config.StampLevel()
-	if err := c.update(&config); err != nil {
+	if _, err := c.update(&config); err != nil {
 		return pauseState{}, err
 	}
 	state := pauseState{Until: config.PausedUntil()}
@@ -100,10 +100,18 @@ func (s *Service) unpin(r *api.Request) (any, error) {
 }
 
 // update gives the consumer a config that has been checked. It needs the stream's admin mutex held.
-func (c *consumer) update(config *spec.Config) error {
+// The info is from before any delivery that the change sets off.
+func (c *consumer) update(config *spec.Config) (*info, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.kick()
+	if err := c.updateLocked(config); err != nil {
+		return nil, err
+	}
+	return c.infoLocked()
+}
+
+func (c *consumer) updateLocked(config *spec.Config) error {
 	old := c.config.Load()
 	c.lastActive = time.Now()
 	if old.Equal(config) {
