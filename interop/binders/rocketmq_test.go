@@ -64,7 +64,7 @@ func rocketMQBroker(t *testing.T) broker {
 	}
 	port := portWithVIPChannel(t)
 	s := startRocketMQServer(t, "broker.BrokerStartup", "512m", registered,
-		"listenPort="+port, "namesrvAddr="+nameServer, "brokerName=broker-a", "brokerIP1=127.0.0.1", "haListenPort=0",
+		"listenPort="+port, "namesrvAddr="+nameServer, "brokerName=broker-a", "brokerIP1=127.0.0.1", "haListenPort="+freePort(t),
 		"brokerFastFailureEnable=false", "enablePropertyFilter=true", "mappedFileSizeCommitLog=67108864", "mappedFileSizeConsumeQueue=600000",
 		"transactionTimeOut=1000", "transactionCheckInterval=5000", "transactionOpBatchInterval=100", "transactionCheckMax=600",
 		"authenticationEnabled=true", "authenticationMetadataProvider=org.apache.rocketmq.auth.authentication.provider.LocalAuthenticationMetadataProvider",
